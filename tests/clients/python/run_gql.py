@@ -1,0 +1,27 @@
+"""Runs the operation on stdin with `gql`, and prints each result, or the error, as a JSON line."""
+
+import asyncio
+import json
+import sys
+
+from gql import Client, GraphQLRequest
+from gql.transport.exceptions import TransportError
+from gql.transport.websockets import WebsocketsTransport
+
+
+async def run(url: str, token: str, query: str, variables: dict[str, object] | None = None) -> None:
+    transport = WebsocketsTransport(url, init_payload={"Authorization": f"Bearer {token}"})
+    try:
+        async with Client(transport=transport) as session:
+            async for data in session.subscribe(GraphQLRequest(query, variable_values=variables)):
+                print(json.dumps({"data": data}), flush=True)
+    except TransportError as error:
+        failure = {
+            "type": type(error).__name__,
+            "cause": str(error.__cause__),
+            "errors": getattr(error, "errors", None),
+        }
+        print(json.dumps({"error": failure}))
+
+
+asyncio.run(run(**json.load(sys.stdin)))
