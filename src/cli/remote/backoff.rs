@@ -1,0 +1,23 @@
+use std::time::Duration;
+
+const FIRST: Duration = Duration::from_millis(250);
+const LONGEST: Duration = Duration::from_secs(5);
+
+/// Waits that double up to a limit, with jitter so that clients cut off together come back apart.
+#[derive(Default)]
+pub struct Backoff {
+    failures: u32,
+}
+
+impl Backoff {
+    pub fn failures(&self) -> u32 {
+        self.failures
+    }
+
+    /// Counts a failure and tells how long to wait after it.
+    pub fn next_wait(&mut self) -> Duration {
+        let wait = FIRST.saturating_mul(2u32.saturating_pow(self.failures)).min(LONGEST);
+        self.failures = self.failures.saturating_add(1);
+        wait.mul_f64(1.0 + fastrand::f64() / 4.0)
+    }
+}

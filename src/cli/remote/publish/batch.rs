@@ -1,0 +1,78 @@
+//! Events that are published in one call: all of them or none, and once however often it is sent.
+
+use bytes::Bytes;
+use serde::Deserialize;
+use uuid::Uuid;
+
+use crate::cli::remote::failure::Failure;
+use crate::cli::remote::gateway::Gateway;
+use crate::event::EventId;
+
+const MAX_EVENTS: usize = 1000;
+/// A quarter of what the gateway takes, so that a slow uplink makes it in time.
+const MAX_BYTES: usize = 2 << 20;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Published {
+    pub event_id: EventId,
+    pub duplicate: bool,
+}
+
+#[derive(Default)]
+pub struct Batch {
+    /// The events, separated by commas.
+    json: String,
+    /// The line on which each event begins.
+    pub lines: Vec<u64>,
+    /// Whether a request has gone out whose outcome we have not heard.
+    pub in_doubt: bool,
+}
+
+impl Batch {
+    pub fn has_room_for(&self, event: &str) -> bool {
+        let fits = self.lines.len() < MAX_EVENTS && self.json.len() + event.len() <= MAX_BYTES;
+        fits || self.lines.is_empty()
+    }
+
+    pub fn push(&mut self, line: u64, event: &str) {
+        if !self.lines.is_empty() {
+            self.json.push(',');
+        }
+        self.json.push_str(event);
+        self.lines.push(line);
+    }
+
+    pub async fn send(
+        &mut self,
+        gateway: &mut Gateway,
+        announce: impl Fn(String),
+    ) -> Result<Vec<Published>, Failure> {
+        #[derive(Deserialize)]
+        struct Answer {
+            data: Vec<Published>,
+        }
+
+        let (body, key) = (Bytes::from(format!("[{}]", self.json)), Uuid::new_v4());
+        let attempt = async |gateway: &mut Gateway| {
+            gateway.token(None).await?;
+            // Set beforehand, since Ctrl-C may drop this future with the request under way.
+            let was_in_doubt = std::mem::replace(&mut self.in_doubt, true);
+            let answer = gateway.post::<Answer>("/api/v1/events/", body.clone(), Some(key)).await;
+            if answer.as_ref().is_err_and(Failure::had_no_effect) {
+                self.in_doubt = was_in_doubt;
+            }
+            answer
+        };
+        Ok(gateway.retrying(attempt, announce).await?.data)
+    }
+}
+
+/// Takes `events[3].` off the front of a refusal and returns the 3, which only we can interpret.
+pub fn take_culprit(failure: &mut Failure) -> Option<usize> {
+    let Failure::Refused(refusal) = failure else { return None };
+    let (index, cause) = refusal.detail.strip_prefix("events[")?.split_once(']')?;
+    let index = index.parse().ok()?;
+    refusal.detail = cause.trim_start_matches(['.', ':', ' ']).to_owned();
+    Some(index)
+}

@@ -1,0 +1,163 @@
+//! Publishes a stream of events in order, one batch at a time, and says how far it got.
+
+use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
+
+use anyhow::{anyhow, bail};
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use tokio::time::{Instant, timeout_at};
+
+use super::batch::{Batch, take_culprit};
+use super::input::Input;
+use super::records::Records;
+use crate::cli::remote::failure::Failure;
+use crate::cli::remote::gateway::Gateway;
+
+/// How long an event from a pipe waits for others to share its batch.
+const LINGER: Duration = Duration::from_millis(50);
+
+pub async fn publish(gateway: &mut Gateway, input: Input, skip: u64) -> anyhow::Result<()> {
+    let mut run = Run {
+        gateway,
+        progress: progress_bar(input.size)?,
+        input,
+        batch: Batch::default(),
+        skip,
+        published: 0,
+        duplicates: 0,
+    };
+    let outcome = tokio::select! {
+        biased;
+        _ = tokio::signal::ctrl_c() => Err(anyhow!("interrupted")),
+        outcome = run.publish_all() => outcome,
+    };
+    run.progress.finish_and_clear();
+    if let Err(error) = outcome {
+        bail!("{error:#}\n{}", run.account());
+    }
+
+    let (new, elapsed) = (events(run.published - run.duplicates), run.progress.elapsed());
+    match run.duplicates {
+        0 => eprintln!("Published {new} in {elapsed:.1?}."),
+        known => eprintln!(
+            "Published {new} in {elapsed:.1?}, and left out {} whose idempotency key was known.",
+            HumanCount(known)
+        ),
+    }
+    Ok(())
+}
+
+struct Run<'a> {
+    gateway: &'a mut Gateway,
+    input: Input,
+    progress: ProgressBar,
+    /// What has been read and not yet acknowledged.
+    batch: Batch,
+    skip: u64,
+    published: u64,
+    duplicates: u64,
+}
+
+impl Run<'_> {
+    async fn publish_all(&mut self) -> anyhow::Result<()> {
+        let (mut records, mut read) = (Records::default(), 0);
+        let mut due = Instant::now();
+        while !records.has_ended() {
+            let chunk = if self.input.size.is_some() || self.batch.lines.is_empty() {
+                self.input.next_chunk().await?
+            } else if let Ok(chunk) = timeout_at(due, self.input.next_chunk()).await {
+                chunk?
+            } else {
+                self.flush().await?;
+                continue;
+            };
+            self.progress.inc(chunk.as_ref().map_or(0, Vec::len) as u64);
+            records.feed(chunk.as_deref());
+
+            while let Some(record) =
+                records.next().map_err(|flaw| anyhow!("{}, {flaw}", self.input.name))?
+            {
+                read += 1;
+                if read <= self.skip {
+                    continue;
+                }
+                if !self.batch.has_room_for(record.json) {
+                    self.flush().await?;
+                }
+                if self.batch.lines.is_empty() {
+                    due = Instant::now() + LINGER;
+                }
+                self.batch.push(record.line, record.json);
+            }
+        }
+        if read < self.skip {
+            bail!("--skip is {}, but {} holds {}", self.skip, self.input.name, events(read));
+        }
+        self.flush().await
+    }
+
+    async fn flush(&mut self) -> anyhow::Result<()> {
+        if self.batch.lines.is_empty() {
+            return Ok(());
+        }
+        let announce = |notice| self.progress.suspend(|| eprintln!("{notice}"));
+        let sent = self.batch.send(self.gateway, announce).await;
+        let published = sent.map_err(|failure| self.locate(failure))?;
+
+        self.batch = Batch::default();
+        self.published += published.len() as u64;
+        self.duplicates += published.iter().filter(|event| event.duplicate).count() as u64;
+        self.progress.set_message(events(self.published));
+        if io::stdout().is_terminal() {
+            return Ok(());
+        }
+        let ids: String = published.iter().map(|event| format!("{}\n", event.event_id)).collect();
+        match io::stdout().write_all(ids.as_bytes()) {
+            // That nobody reads the ids any more is no reason to stop half way.
+            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => Ok(written?),
+        }
+    }
+
+    /// Names the event that the gateway refused, if it refused one.
+    fn locate(&self, mut failure: Failure) -> anyhow::Error {
+        let culprit = take_culprit(&mut failure);
+        let Some((index, line)) = culprit.and_then(|at| Some((at, self.batch.lines.get(at)?)))
+        else {
+            return failure.into();
+        };
+        let number = self.skip + self.published + index as u64 + 1;
+        anyhow!("{}, line {line} (event {number}): {failure}", self.input.name)
+    }
+
+    /// What was and was not published, and how to go on.
+    fn account(&self) -> String {
+        let done = self.skip + self.published;
+        let published = match (self.published, self.skip) {
+            (0, _) if !self.batch.in_doubt => return "Nothing was published.".into(),
+            (0, _) => String::new(),
+            (_, skip) => format!("Events {} to {done} were published. ", skip + 1),
+        };
+        if !self.batch.in_doubt {
+            return format!("{published}The rest were not; to go on, add --skip {done}.");
+        }
+        let (first, last) = (done + 1, done + self.batch.lines.len() as u64);
+        format!(
+            "{published}Events {first} to {last} got no answer: either all or none of them were \
+             published. The rest were not; to go on, add --skip {last} or --skip {done}."
+        )
+    }
+}
+
+/// It draws itself only when standard error is a terminal.
+fn progress_bar(size: Option<u64>) -> anyhow::Result<ProgressBar> {
+    let (bar, template) = match size {
+        Some(size) => (ProgressBar::new(size), "{wide_bar} {percent:>3}%  {msg}  {eta} left"),
+        None => (ProgressBar::new_spinner(), "{spinner} {msg}  {elapsed}"),
+    };
+    Ok(bar.with_style(ProgressStyle::with_template(template)?).with_message(events(0)))
+}
+
+fn events(count: u64) -> String {
+    format!("{} event{}", HumanCount(count), if count == 1 { "" } else { "s" })
+}

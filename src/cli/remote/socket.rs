@@ -1,0 +1,140 @@
+//! One subscription on one WebSocket, in the `graphql-transport-ws` protocol.
+
+use std::time::Duration;
+
+use futures::{SinkExt, StreamExt};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_tungstenite::tungstenite::client::ClientRequestBuilder;
+use tokio_tungstenite::tungstenite::protocol::CloseFrame;
+use tokio_tungstenite::tungstenite::{self, Message, http};
+use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
+use url::{Position, Url};
+
+use super::failure::{Failure, Refusal};
+use super::terminal::{printable, root_cause};
+use crate::event::EventId;
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// The gateway pings every 12 s.
+const SILENCE_LIMIT: Duration = Duration::from_secs(30);
+/// Not a UUID, so the gateway keeps no position for it.
+const OPERATION_ID: &str = "1";
+
+/// An event as a feed carries it. The operation must select it under the alias `event`.
+#[derive(Deserialize)]
+pub struct Received {
+    #[serde(rename = "eventId")]
+    pub id: EventId,
+    #[serde(rename = "data")]
+    pub envelope: String,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Incoming {
+    ConnectionAck,
+    Ping,
+    Pong,
+    Next { payload: Outcome },
+    Error { payload: Value },
+    Complete,
+}
+
+#[derive(Deserialize)]
+struct Outcome {
+    data: Option<Selection>,
+    #[serde(default)]
+    errors: Value,
+}
+
+#[derive(Deserialize)]
+struct Selection {
+    event: Received,
+}
+
+pub struct Socket(WebSocketStream<MaybeTlsStream<TcpStream>>);
+
+impl Socket {
+    /// `endpoint` is the http or https URL of `/graphql`.
+    pub async fn subscribe(endpoint: &Url, token: &str, operation: Value) -> Result<Self, Failure> {
+        let scheme = if endpoint.scheme() == "https" { "wss" } else { "ws" };
+        let uri = format!("{scheme}://{}", &endpoint[Position::BeforeHost..]);
+        let uri: http::Uri = uri.parse().map_err(|cause| cut(&cause))?;
+        let request = ClientRequestBuilder::new(uri).with_sub_protocol("graphql-transport-ws");
+        let connecting = timeout(HANDSHAKE_TIMEOUT, tokio_tungstenite::connect_async(request));
+        let (stream, _) = connecting.await.map_err(|late| cut(&late))?.map_err(failed_handshake)?;
+
+        let mut socket = Self(stream);
+        let credentials = json!({ "Authorization": format!("Bearer {token}") });
+        socket.send(json!({ "type": "connection_init", "payload": credentials })).await?;
+        while !matches!(socket.receive().await?, Incoming::ConnectionAck) {}
+        socket
+            .send(json!({ "type": "subscribe", "id": OPERATION_ID, "payload": operation }))
+            .await?;
+        Ok(socket)
+    }
+
+    pub async fn next(&mut self) -> Result<Received, Failure> {
+        let errors = loop {
+            match self.receive().await? {
+                Incoming::Next { payload } => match payload.data {
+                    Some(selection) => return Ok(selection.event),
+                    None => break payload.errors,
+                },
+                Incoming::Error { payload } => break payload,
+                Incoming::Complete => break Value::Null,
+                Incoming::ConnectionAck | Incoming::Ping | Incoming::Pong => {}
+            }
+        };
+        let ended = || Failure::Cut("it ended the subscription".into());
+        Err(Refusal::of_graphql(&errors).map_or_else(ended, Failure::from))
+    }
+
+    async fn receive(&mut self) -> Result<Incoming, Failure> {
+        let text = loop {
+            match timeout(SILENCE_LIMIT, self.0.next()).await {
+                Ok(Some(Ok(Message::Text(text)))) => break text,
+                Ok(Some(Ok(Message::Close(Some(frame))))) => return Err(closed(&frame)),
+                Ok(Some(Ok(_))) => {}
+                Ok(Some(Err(cause))) => return Err(cut(&cause)),
+                Ok(None) => return Err(Failure::Cut("it closed the socket".into())),
+                Err(_) => return Err(Failure::Cut(format!("silent for {SILENCE_LIMIT:?}"))),
+            }
+        };
+        let message = serde_json::from_str(&text)?;
+        if matches!(message, Incoming::Ping) {
+            self.send(json!({ "type": "pong" })).await?;
+        }
+        Ok(message)
+    }
+
+    async fn send(&mut self, message: Value) -> Result<(), Failure> {
+        self.0.send(Message::text(message.to_string())).await.map_err(|cause| cut(&cause))
+    }
+}
+
+fn cut(cause: &dyn std::error::Error) -> Failure {
+    Failure::Cut(root_cause(cause))
+}
+
+fn failed_handshake(cause: tungstenite::Error) -> Failure {
+    match cause {
+        tungstenite::Error::Http(response) => {
+            Refusal::of_status(response.status(), "the WebSocket upgrade was refused".into()).into()
+        }
+        cause => cut(&cause),
+    }
+}
+
+fn closed(frame: &CloseFrame) -> Failure {
+    let (code, reason) = (u16::from(frame.code), frame.reason.as_str());
+    match code {
+        4403 => Refusal::new("unauthenticated", format!("the token was refused: {reason}")).into(),
+        // These say that we broke the protocol, which trying again would not mend.
+        4400 | 4401 | 4406 | 4409 | 4429 => Refusal::new(&code.to_string(), reason.into()).into(),
+        _ => Failure::Cut(format!("{} ({code})", printable(reason))),
+    }
+}

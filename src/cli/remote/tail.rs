@@ -1,0 +1,118 @@
+//! `feedgate tail`
+
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::pin::pin;
+
+use futures::future::{pending, poll_immediate};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::io::Interest;
+use tokio::net::unix::pipe;
+
+use super::feed::{self, Feed};
+use super::gateway::{self, Gateway};
+use super::socket::Received;
+use super::terminal::{BAD, FAINT, STRONG, paint, printable};
+use crate::event::Device;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print envelopes as JSON Lines on a terminal too
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    events: feed::Args,
+    #[command(flatten)]
+    connection: gateway::Args,
+}
+
+type Printer = fn(&mut dyn Write, &Received) -> io::Result<()>;
+
+pub async fn run(Args { json, events, connection }: Args) -> anyhow::Result<()> {
+    let print: Printer = match (io::stdout().is_terminal(), json) {
+        (true, false) => print_readable,
+        (true, true) => |out, event| writeln!(out, "{}", printable(&event.envelope)),
+        (false, _) => |out, event| writeln!(out, "{}", event.envelope),
+    };
+    let feed = Feed::open(Gateway::new(connection)?, events).await?;
+    eprintln!("Waiting for events after {}", feed.cursor());
+
+    let outcome = tokio::select! {
+        outcome = copy(feed, print) => outcome,
+        () = reader_left() => Ok(()),
+    };
+    outcome.or_else(|error| match error.downcast_ref().map(io::Error::kind) {
+        Some(ErrorKind::BrokenPipe) => Ok(()),
+        _ => Err(error),
+    })
+}
+
+async fn copy(mut feed: Feed, print: Printer) -> anyhow::Result<()> {
+    let mut out = BufWriter::with_capacity(64 * 1024, io::stdout());
+    loop {
+        // One write for a whole burst, and no delay for a lone event.
+        let mut next = pin!(feed.next());
+        let event = match poll_immediate(&mut next).await {
+            Some(ready) => ready,
+            None => {
+                out.flush()?;
+                next.await
+            }
+        };
+        match event? {
+            Some(event) => print(&mut out, &event)?,
+            None => return Ok(out.flush()?),
+        }
+    }
+}
+
+/// Lets `tail | head -1` end at once, instead of at the next event.
+async fn reader_left() {
+    // The checked constructor would make standard output non-blocking, and we only watch it.
+    let stdout = io::stdout().as_fd().try_clone_to_owned();
+    match stdout.and_then(pipe::Sender::from_owned_fd_unchecked) {
+        Ok(stdout) => drop(stdout.ready(Interest::ERROR).await),
+        // A file cannot be watched, and does not leave.
+        Err(_) => pending().await,
+    }
+}
+
+fn print_readable(out: &mut dyn Write, received: &Received) -> io::Result<()> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Envelope {
+        timestamp: String,
+        level: String,
+        event: String,
+        group_id: Option<String>,
+        user_id: Option<String>,
+        device: Option<Device>,
+        error: Option<Box<RawValue>>,
+        data: Box<RawValue>,
+    }
+
+    let Ok(envelope) = serde_json::from_str::<Envelope>(&received.envelope) else {
+        return writeln!(out, "{}", printable(&received.envelope));
+    };
+    write!(out, "{}  {}", paint(FAINT, &envelope.timestamp), paint(STRONG, &envelope.event))?;
+    for (label, value) in [
+        ("level=", Some(envelope.level.as_str()).filter(|level| *level != "INFO")),
+        ("group=", envelope.group_id.as_deref()),
+        ("user=", envelope.user_id.as_deref()),
+        ("device=", envelope.device.as_ref().map(|device| device.uid.as_str())),
+    ] {
+        if let Some(value) = value {
+            write!(out, "  {}{}", paint(FAINT, label), printable(value))?;
+        }
+    }
+    writeln!(out, "  {}", paint(FAINT, &received.id.to_string()))?;
+
+    if let Some(error) = &envelope.error {
+        writeln!(out, "    {} {}", paint(BAD, "error"), printable(error.get()))?;
+    }
+    match envelope.data.get() {
+        "{}" => Ok(()),
+        data => writeln!(out, "    {}", printable(data)),
+    }
+}
