@@ -1,0 +1,1 @@
+"""Starts the servers, runs the workloads and writes the report."""

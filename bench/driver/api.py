@@ -1,0 +1,102 @@
+"""Feedgate's public API, as far as setting up a workload needs it."""
+
+import http.client
+import json
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
+
+from .process import Failure
+
+SCOPES = "events:publish tokens:issue webhooks:manage clients:manage *:read"
+WEBHOOKS_PER_CLIENT = 100
+FIELDS_PER_REQUEST = 100
+
+
+def group_name(index: int, prefix: str = "grp") -> str:
+    """As the load generator names it."""
+    return f"{prefix}-{index:06}"
+
+
+@dataclass(frozen=True)
+class Client:
+    address: str
+    token: str
+
+    @staticmethod
+    def sign_in(address: str, client_id: str, secret: str) -> "Client":
+        form = {"grant_type": "client_credentials", "client_id": client_id, "client_secret": secret}
+        headers = {"Content-Type": "application/x-www-form-urlencoded"}
+        return Client(
+            address, _post(address, "/o/token/", headers, urlencode(form))["access_token"]
+        )
+
+    def latest_cursor(self) -> str:
+        return str(self._graphql("{ latestCursor }")["latestCursor"])
+
+    def user_tokens(self, users: Sequence[tuple[str, str]]) -> list[str]:
+        """A token for each pair of user and group."""
+        fields = [
+            f'issueUserToken(userId: "{user}", groups: ["{group}"]) {{ accessToken }}'
+            for user, group in users
+        ]
+        return [issued["accessToken"] for issued in self._mutate(fields)]
+
+    def create_webhooks(self, hooks: Sequence[tuple[str, str]], since: str | None) -> list[str]:
+        """A webhook for each pair of URL and group, on as many new clients as that takes.
+
+        Returns their secrets.
+        """
+        fields = [
+            f'createWebhook(input: {{url: "{url}", groups: ["{group}"], '
+            f"since: {json.dumps(since)}}}) {{ secret }}"
+            for url, group in hooks
+        ]
+        shares = _chunks(fields, WEBHOOKS_PER_CLIENT)
+        owners = self._create_clients(len(shares))
+        return [
+            created["secret"]
+            for owner, share in zip(owners, shares, strict=True)
+            for created in owner._mutate(share)
+        ]
+
+    def _create_clients(self, count: int) -> list["Client"]:
+        scopes = json.dumps(SCOPES.split())
+        fields = [
+            f'createClient(input: {{name: "owner-{n}", scopes: {scopes}}}) '
+            "{ secret client { id } }"
+            for n in range(count)
+        ]
+        made = self._mutate(fields)
+        return [Client.sign_in(self.address, new["client"]["id"], new["secret"]) for new in made]
+
+    def _mutate(self, fields: Sequence[str]) -> list[Any]:
+        results: list[Any] = []
+        for chunk in _chunks(fields, FIELDS_PER_REQUEST):
+            aliased = " ".join(f"m{n}: {field}" for n, field in enumerate(chunk))
+            data = self._graphql(f"mutation {{ {aliased} }}")
+            results += (data[f"m{n}"] for n in range(len(chunk)))
+        return results
+
+    def _graphql(self, query: str) -> Any:
+        headers = {"Content-Type": "application/json", "Authorization": f"Bearer {self.token}"}
+        answer = _post(self.address, "/graphql", headers, json.dumps({"query": query}))
+        if "errors" in answer:
+            raise Failure(f"{query[:80]}... failed: {answer['errors'][0]}")
+        return answer["data"]
+
+
+def _chunks(fields: Sequence[str], size: int) -> list[Sequence[str]]:
+    return [fields[start : start + size] for start in range(0, len(fields), size)]
+
+
+def _post(address: str, path: str, headers: dict[str, str], body: str) -> Any:
+    with closing(http.client.HTTPConnection(address, timeout=60)) as connection:
+        connection.request("POST", path, body, headers)
+        response = connection.getresponse()
+        text = response.read().decode()
+    if response.status != 200:
+        raise Failure(f"POST {path} answered {response.status}: {text[:400]}")
+    return json.loads(text)

@@ -1,0 +1,21 @@
+"""Every workload, by group."""
+
+from .workload import Workload
+from .workloads import feeds, growth, publishing, replay, soak, webhooks
+
+GROUPS: dict[str, tuple[Workload, ...]] = {
+    "targets": feeds.TARGETS + publishing.TARGETS + webhooks.TARGETS + replay.TARGETS,
+    "wide": publishing.WIDE + feeds.WIDE + webhooks.WIDE + replay.WIDE,
+    "growth": growth.WORKLOADS,
+    "soak": soak.WORKLOADS,
+}
+
+
+def select(names: list[str]) -> list[Workload]:
+    """The workloads with these names or in these groups, in the catalogue's order."""
+    return [
+        workload
+        for group, workloads in GROUPS.items()
+        for workload in workloads
+        if group in names or workload.name in names
+    ]

@@ -1,0 +1,94 @@
+"""A private, durable Postgres, and pgbench against it."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from .layout import LOAD_CORE, LOGS, SQL
+from .process import Failure, free_port, output, wait_until
+
+SETTINGS = (
+    "fsync=on",
+    "synchronous_commit=on",
+    "shared_buffers=256MB",
+    "max_wal_size=4GB",
+    "max_connections=200",
+    "listen_addresses=127.0.0.1",
+    "unix_socket_directories=",
+)
+
+
+def program(name: str) -> Path:
+    """One of the server's programs. Debian keeps them off PATH."""
+    on_path = shutil.which("postgres")
+    folders = [Path(on_path).resolve().parent] if on_path else []
+    folders += sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    if not folders:
+        raise Failure("install PostgreSQL, or put its programs on PATH")
+    return folders[0] / name
+
+
+@dataclass(frozen=True)
+class Postgres:
+    pid: int
+    address: str
+
+    def url(self, database: str = "bench") -> str:
+        return f"postgres://postgres@{self.address}/{database}?sslmode=disable"
+
+    def sql(self, text: str, database: str = "bench") -> str:
+        return output([program("psql"), "-XAtq", "-c", text, self.url(database)])
+
+    @contextmanager
+    def database(self) -> Iterator[None]:
+        """An empty database `bench`, so that no workload inherits another's vacuuming."""
+        self.sql("create database bench", "postgres")
+        try:
+            yield
+        finally:
+            self.sql("drop database bench with (force)", "postgres")
+
+    def pgbench(self, script: str, connections: int, secs: int, **variables: object) -> float:
+        """Runs a script from sql/ as a prepared statement and returns transactions per second."""
+        options = f"--no-vacuum --protocol prepared --client {connections} --time {secs}".split()
+        options += [f"--define={name}={value}" for name, value in variables.items()]
+        printed = output([program("pgbench"), *options, "-f", SQL / script, self.url()], LOAD_CORE)
+        return float(re.findall(r"^tps = ([\d.]+)", printed, re.MULTILINE)[0])
+
+
+@contextmanager
+def private_postgres() -> Iterator[Postgres]:
+    user = "nobody" if os.geteuid() == 0 else None
+    port = free_port()
+    # /var/tmp is on disk even where /tmp is in memory, in which fsync would cost nothing.
+    with (
+        tempfile.TemporaryDirectory(prefix="feedgate-bench-", dir="/var/tmp") as data,
+        (LOGS / "postgres.log").open("wb") as log,
+    ):
+
+        def start(name: str, *options: str) -> subprocess.Popen[bytes]:
+            command = [str(program(name)), "-D", data, *options]
+            return subprocess.Popen(
+                command, user=user, cwd=data, stdout=log, stderr=log, start_new_session=True
+            )
+
+        if user:
+            shutil.chown(data, user)
+        options = ["-U", "postgres", "--auth=trust", "--locale=C", "--encoding=UTF8"]
+        if start("initdb", *options).wait() != 0:
+            raise Failure(f"initdb failed: see {log.name}")
+        server = start("postgres", f"--port={port}", *(f"--{setting}" for setting in SETTINGS))
+        try:
+            probe = [str(program("pg_isready")), "-qh", "127.0.0.1", "-Upostgres", f"-p{port}"]
+            wait_until(lambda: subprocess.call(probe) == 0, f"Postgres (see {log.name})")
+            yield Postgres(server.pid, f"127.0.0.1:{port}")
+        finally:
+            server.send_signal(signal.SIGQUIT)
+            server.wait()

@@ -1,0 +1,1 @@
+"""What is measured, one module per part of the product."""
