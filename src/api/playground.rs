@@ -15,12 +15,12 @@ static BUNDLE: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/playground
 
 /// Nothing inline, nothing from another origin, and no way to turn a string into markup.
 const STRICT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
-    img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; \
+    img-src 'self'; font-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; \
     frame-ancestors 'none'; require-trusted-types-for 'script'";
 
-/// GraphiQL's editor, Monaco, also needs workers, a font, and styles and icons that it generates.
+/// GraphiQL's editor, Monaco, also needs workers and generated styles, and inlines icons and fonts.
 const EDITOR_POLICY: &str = "default-src 'none'; script-src 'self'; worker-src 'self'; \
-    style-src 'self' 'unsafe-inline'; img-src 'self' data:; font-src 'self'; \
+    style-src 'self' 'unsafe-inline'; img-src 'self' data:; font-src 'self' data:; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 /// The largest file, in gzipped bytes, that is inflated for a client that does not accept gzip.

@@ -1,0 +1,148 @@
+import { type ReactNode, useState } from "react";
+import type { RetryPolicy, Webhook, WebhookSettings } from "../../gateway/webhooks";
+import { Failure } from "../../shell/Failure";
+import { useAction } from "../../ui/async";
+import { Button } from "../../ui/Button";
+import { Dialog } from "../../ui/Dialog";
+import { Form, Input, Select, type Values } from "../../ui/Form";
+
+export const POLICIES: Record<RetryPolicy, { label: string; hint: string }> = {
+  EXPONENTIAL: { label: "Exponential", hint: "After 2, 4, 8… minutes." },
+  FIXED: { label: "Fixed", hint: "Every 5 minutes." },
+  STEPPED: { label: "Stepped", hint: "After 1 s, 5 s, 30 s, 2 min, then every 10 min." },
+  CUSTOM: { label: "Custom", hint: "After each of your waits." },
+  NONE: { label: "No retries", hint: "One attempt only." },
+};
+
+interface Props {
+  /** The webhook to edit; absent for a new one. */
+  webhook?: Webhook;
+  onSave(settings: Partial<WebhookSettings>): Promise<unknown>;
+  onClose(): void;
+}
+
+export function SettingsDialog({ webhook, onSave, onClose }: Props): ReactNode {
+  const save = useAction();
+  const submit = (values: Values) =>
+    save.run(async () => {
+      await onSave(readSettings(values));
+      onClose();
+    });
+  const listInput = (name: "types" | "groups" | "devices", label: string, hint?: string) => (
+    <Input
+      name={name}
+      label={label}
+      hint={hint}
+      placeholder="All"
+      defaultValue={webhook?.[name].join(", ")}
+    />
+  );
+
+  return (
+    <Dialog title={webhook ? "Edit webhook" : "New webhook"} onClose={onClose}>
+      <Form onValues={submit}>
+        <Input
+          name="url"
+          label="URL"
+          type="url"
+          placeholder="https://example.com/hooks/feedgate"
+          defaultValue={webhook?.url}
+          required
+        />
+        <Input
+          name="description"
+          label="Description"
+          placeholder="Optional"
+          defaultValue={webhook?.description ?? ""}
+        />
+        {listInput(
+          "types",
+          "Types",
+          "Event names or prefixes such as alarm.*, with commas between.",
+        )}
+        <div className="fields">
+          {listInput("groups", "Groups")}
+          {listInput("devices", "Devices")}
+        </div>
+        <DeliveryFields webhook={webhook} />
+        <Failure error={save.error} />
+        <div className="actions">
+          <Button onClick={onClose}>Cancel</Button>
+          <Button type="submit" kind="primary" busy={save.busy}>
+            {webhook ? "Save" : "Create webhook"}
+          </Button>
+        </div>
+      </Form>
+    </Dialog>
+  );
+}
+
+function DeliveryFields({ webhook }: { webhook?: Webhook }): ReactNode {
+  const [policy, setPolicy] = useState<RetryPolicy | "">(webhook?.retryPolicy ?? "");
+  return (
+    <div className="fields">
+      <Select
+        name="retryPolicy"
+        label="Retry policy"
+        hint={policy ? POLICIES[policy].hint : "The client's default."}
+        value={policy}
+        onChange={(event) => setPolicy(event.target.value as RetryPolicy | "")}
+      >
+        {!webhook && <option value="">Default</option>}
+        {Object.entries(POLICIES).map(([value, { label }]) => (
+          <option key={value} value={value}>
+            {label}
+          </option>
+        ))}
+      </Select>
+      {policy === "CUSTOM" ? (
+        <Input
+          key="schedule"
+          name="retrySchedule"
+          label="Waits in seconds"
+          placeholder="10, 60, 600"
+          pattern="\s*\d+(\s*,\s*\d+)*\s*"
+          title="Whole numbers with commas between"
+          defaultValue={webhook?.retrySchedule.join(", ")}
+          required
+        />
+      ) : (
+        <Input
+          key={policy === webhook?.retryPolicy ? "saved" : "new"}
+          name="maxRetries"
+          label="Retries"
+          type="number"
+          min={0}
+          max={10}
+          placeholder={policy === "NONE" ? "0" : "Default"}
+          defaultValue={policy === webhook?.retryPolicy ? webhook.maxRetries : undefined}
+          disabled={policy === "NONE"}
+        />
+      )}
+      <Input
+        name="maxConcurrency"
+        label="Requests at once"
+        hint="1 keeps events in order."
+        type="number"
+        min={1}
+        max={64}
+        defaultValue={webhook?.maxConcurrency ?? 1}
+      />
+    </div>
+  );
+}
+
+function readSettings(values: Values): Partial<WebhookSettings> {
+  const retrySchedule = values.list("retrySchedule")?.map(Number);
+  return {
+    url: values.text("url"),
+    description: values.text("description") ?? null,
+    types: values.list("types") ?? [],
+    groups: values.list("groups") ?? [],
+    devices: values.list("devices") ?? [],
+    retryPolicy: values.text("retryPolicy") as RetryPolicy | undefined,
+    maxRetries: retrySchedule?.length ?? values.number("maxRetries"),
+    retrySchedule,
+    maxConcurrency: values.number("maxConcurrency"),
+  };
+}

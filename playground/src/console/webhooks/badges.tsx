@@ -1,0 +1,24 @@
+import type { ReactNode } from "react";
+import type { DeliveryStatus } from "../../gateway/deliveries";
+import type { Webhook } from "../../gateway/webhooks";
+import { formatDuration } from "../../ui/format";
+import { Badge, type Tone } from "../../ui/status";
+
+const NOTABLE_LAG_SECONDS = 10;
+
+export const STATUSES: Record<DeliveryStatus, { label: string; tone: Tone }> = {
+  PENDING: { label: "Pending", tone: "neutral" },
+  DELIVERED: { label: "Delivered", tone: "good" },
+  FAILED: { label: "Failed", tone: "warn" },
+  EXHAUSTED: { label: "Exhausted", tone: "bad" },
+};
+
+export function StatusBadge({ status }: { status: DeliveryStatus }): ReactNode {
+  return <Badge tone={STATUSES[status].tone}>{STATUSES[status].label}</Badge>;
+}
+
+export function WebhookBadge({ webhook }: { webhook: Webhook }): ReactNode {
+  if (!webhook.active) return <Badge tone={webhook.pausedReason ? "bad" : "neutral"}>Paused</Badge>;
+  if (webhook.lagSeconds < NOTABLE_LAG_SECONDS) return <Badge tone="good">Active</Badge>;
+  return <Badge tone="warn">{formatDuration(webhook.lagSeconds)} behind</Badge>;
+}

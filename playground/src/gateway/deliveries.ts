@@ -1,0 +1,82 @@
+import { request } from "./request";
+
+export type DeliveryStatus = "PENDING" | "DELIVERED" | "FAILED" | "EXHAUSTED";
+
+export interface Attempt {
+  number: number;
+  at: string;
+  durationMs: number;
+  responseStatus: number | null;
+  responseBody: string | null;
+  error: string | null;
+}
+
+export interface Delivery {
+  id: string;
+  eventId: string;
+  eventType: string;
+  status: DeliveryStatus;
+  attemptCount: number;
+  nextAttemptAt: string | null;
+  attempts: Attempt[];
+}
+
+export interface DeliveryPage {
+  deliveries: Delivery[];
+  nextCursor: string | null;
+  hasMore: boolean;
+}
+
+export interface Explanation {
+  matches: boolean;
+  reason: string;
+  delivery: Delivery | null;
+}
+
+const PAGE_SIZE = 25;
+const DELIVERY = `{
+  id eventId eventType status attemptCount nextAttemptAt
+  attempts { number at durationMs responseStatus responseBody error }
+}`;
+const PAGE = `{ deliveries ${DELIVERY} nextCursor hasMore }`;
+
+export function fetchDeliveries(
+  webhookId: string,
+  status?: DeliveryStatus,
+  after?: string,
+): Promise<DeliveryPage> {
+  const query = `
+    query ($webhookId: ID, $status: DeliveryStatus, $after: ID) {
+      deliveries(webhookId: $webhookId, status: $status, first: ${PAGE_SIZE}, after: $after) ${PAGE}
+    }`;
+  return request(query, { webhookId, status, after });
+}
+
+export function fetchDeadLetters(webhookId: string, after?: string): Promise<DeliveryPage> {
+  const query = `
+    query ($webhookId: ID, $after: ID) {
+      deadLetters(webhookId: $webhookId, first: ${PAGE_SIZE}, after: $after) ${PAGE}
+    }`;
+  return request(query, { webhookId, after });
+}
+
+export function explainDelivery(eventId: string, webhookId: string): Promise<Explanation> {
+  const query = `
+    query ($eventId: ID!, $webhookId: ID!) {
+      explainDelivery(eventId: $eventId, webhookId: $webhookId) { matches reason delivery ${DELIVERY} }
+    }`;
+  return request(query, { eventId, webhookId });
+}
+
+export function pingWebhook(id: string): Promise<Delivery> {
+  return request(`mutation ($id: ID!) { pingWebhook(id: $id) ${DELIVERY} }`, { id });
+}
+
+export function replayDelivery(id: string): Promise<Delivery> {
+  return request(`mutation ($id: ID!) { replayDelivery(id: $id) ${DELIVERY} }`, { id });
+}
+
+export function replayDeadLetters(webhookId: string): Promise<number> {
+  const query = "mutation ($webhookId: ID!) { replayDeadLetters(webhookId: $webhookId) }";
+  return request(query, { webhookId });
+}

@@ -1,0 +1,124 @@
+import { GatewayError, request } from "./request";
+import { type Connection, subscribe } from "./socket";
+import { authorization } from "./token";
+
+export interface EventMessage {
+  eventId: string;
+  /** The envelope, as JSON text. */
+  data: string;
+}
+
+/** An envelope's own fields. Its `data` and `error` are shown from the text, which is exact. */
+export interface Envelope {
+  timestamp: string;
+  level: string;
+  event: string;
+  category: string;
+  groupId: string | null;
+  userId: string | null;
+  device?: { uid: string };
+}
+
+/** At most one of `groupId` and `userId` is set. */
+export interface Filter {
+  groupId?: string;
+  userId?: string;
+  types?: string[];
+  categories?: string[];
+}
+
+/** A gapless run of events, newest first, and the cursor that pages on into the past, if any. */
+export interface Span {
+  events: EventMessage[];
+  nextCursor: string | null;
+}
+
+export interface EventType {
+  name: string;
+  category: string;
+  scopes: string[];
+  description: string | null;
+  example: unknown;
+}
+
+export interface EventInput {
+  event: string;
+  category?: string;
+  groupId?: string;
+  userId?: string;
+  device?: { uid: string };
+  level?: string;
+  requestId?: string;
+  idempotencyKey?: string;
+  /** JSON text, so that no number is rounded on its way. */
+  data?: string;
+}
+
+export interface PublishedEvent {
+  eventId: string;
+  duplicate: boolean;
+}
+
+export function fetchLatestCursor(): Promise<string> {
+  return request("{ latestCursor }");
+}
+
+export function fetchEvent(id: string): Promise<EventMessage | null> {
+  return request("query ($id: ID!) { event(id: $id) { eventId data } }", { id });
+}
+
+export function fetchEventTypes(): Promise<EventType[]> {
+  return request("{ eventTypes { name category scopes description example } }");
+}
+
+export function fetchHistory(filter: Filter, before: string): Promise<Span> {
+  const query = `
+    query ($before: ID, $groupId: String, $userId: String, $types: [String!], $categories: [String!]) {
+      replayEvents(
+        before: $before, groupId: $groupId, userId: $userId, types: $types, categories: $categories
+      ) { events { eventId data } nextCursor }
+    }`;
+  return request(query, { ...filter, before });
+}
+
+export function publishEvents(events: EventInput[]): Promise<PublishedEvent[]> {
+  const query = `
+    mutation ($events: [EventInput!]!) { publishEvents(events: $events) { eventId duplicate } }`;
+  return request(query, { events });
+}
+
+/** Follows the events after `since`, once each and in order, until the result is called. */
+export function followEvents(
+  filter: Filter,
+  since: string,
+  onEvent: (event: EventMessage) => void,
+  onConnection: (connection: Connection) => void,
+): () => void {
+  // The client sends these variables again on each reconnection, with `since` as it is by then.
+  const variables = { ...filter, since };
+  return subscribe({
+    payload: { query: subscriptionFor(filter), variables },
+    headers: authorization(),
+    // Not a UUID: the gateway need not store a position for a page that keeps its own.
+    operationId: "console",
+    onConnection,
+    onResult({ data, errors }) {
+      if (errors) return onConnection({ state: "failed", error: GatewayError.from(errors) });
+      const event = data?.message as EventMessage;
+      variables.since = event.eventId;
+      onEvent(event);
+    },
+  });
+}
+
+function subscriptionFor({ groupId, userId }: Filter): string {
+  const operation = (field: string, parameter = "", argument = "") => `
+    subscription (${parameter} $since: ID, $types: [String!], $categories: [String!]) {
+      message: ${field}(${argument} since: $since, types: $types, categories: $categories) {
+        eventId data
+      }
+    }`;
+  if (groupId) return operation("subscribeGroupFeed", "$groupId: String!", "groupId: $groupId");
+  if (userId) return operation("subscribeUserFeed", "$userId: String", "userId: $userId");
+  return operation("subscribeEvents");
+}

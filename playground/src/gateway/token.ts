@@ -1,0 +1,24 @@
+import { Store } from "../ui/store";
+
+const KEY = "feedgate.token";
+
+/** The bearer token. It is kept per browser tab, so two tabs can act as two callers. */
+export const tokenStore = new Store<string | null>(sessionStorage.getItem(KEY));
+
+export function setToken(token: string | null): void {
+  if (token) sessionStorage.setItem(KEY, token);
+  else sessionStorage.removeItem(KEY);
+  tokenStore.set(token || null);
+}
+
+/** Signs in from `#token=T`, and takes the token out of the address bar. */
+export function adoptTokenFromLink(): void {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (token === null) return;
+  history.replaceState(null, "", location.pathname + location.search);
+  setToken(token);
+}
+
+export function authorization(token: string | null = tokenStore.get()): Record<string, string> {
+  return token ? { Authorization: `Bearer ${token}` } : {};
+}

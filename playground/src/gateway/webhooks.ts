@@ -1,0 +1,71 @@
+import { request } from "./request";
+
+export type RetryPolicy = "EXPONENTIAL" | "FIXED" | "STEPPED" | "CUSTOM" | "NONE";
+
+export interface WebhookSettings {
+  url: string;
+  description: string | null;
+  types: string[];
+  groups: string[];
+  devices: string[];
+  retryPolicy: RetryPolicy;
+  maxRetries: number;
+  retrySchedule: number[];
+  maxConcurrency: number;
+}
+
+export interface Webhook extends WebhookSettings {
+  id: string;
+  active: boolean;
+  pausedReason: string | null;
+  lagSeconds: number;
+  lastSuccessAt: string | null;
+  missedEventsBefore: string | null;
+  version: number;
+}
+
+export interface WebhookWithSecret {
+  webhook: { id: string };
+  secret: string;
+  overlapEndsAt: string | null;
+}
+
+const WEBHOOK = `{
+  id url description active pausedReason types groups devices retryPolicy maxRetries retrySchedule
+  maxConcurrency lagSeconds lastSuccessAt missedEventsBefore version
+}`;
+const WITH_SECRET = "{ webhook { id } secret overlapEndsAt }";
+
+export function fetchWebhooks(): Promise<Webhook[]> {
+  return request(`{ webhooks ${WEBHOOK} }`);
+}
+
+export function createWebhook(input: Partial<WebhookSettings>): Promise<WebhookWithSecret> {
+  const query = `mutation ($input: WebhookInput!) { createWebhook(input: $input) ${WITH_SECRET} }`;
+  return request(query, { input });
+}
+
+/** With `expectedVersion`, fails rather than overwrite what someone else has changed since. */
+export function updateWebhook(
+  id: string,
+  input: Partial<WebhookSettings & { active: boolean }>,
+  expectedVersion?: number,
+): Promise<Webhook> {
+  const query = `
+    mutation ($id: ID!, $input: WebhookPatch!, $expectedVersion: Int) {
+      updateWebhook(id: $id, input: $input, expectedVersion: $expectedVersion) ${WEBHOOK}
+    }`;
+  return request(query, { id, input, expectedVersion });
+}
+
+export function deleteWebhook(id: string): Promise<string> {
+  return request("mutation ($id: ID!) { deleteWebhook(id: $id) }", { id });
+}
+
+export function rotateSecret(id: string, overlapSeconds: number): Promise<WebhookWithSecret> {
+  const query = `
+    mutation ($id: ID!, $overlapSeconds: Int!) {
+      rotateWebhookSecret(id: $id, overlapSeconds: $overlapSeconds) ${WITH_SECRET}
+    }`;
+  return request(query, { id, overlapSeconds });
+}

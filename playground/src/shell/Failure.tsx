@@ -1,0 +1,29 @@
+import type { ReactNode } from "react";
+import { GatewayError } from "../gateway/request";
+import { Button } from "../ui/Button";
+import { Notice } from "../ui/status";
+import { tokenDialogOpen } from "./session";
+
+const TOKEN_CODES = ["unauthenticated", "insufficient_scope", "scope_not_available"];
+
+interface Props {
+  error: Error | undefined;
+  onRetry?(): void;
+}
+
+/** An error, if there is one, with the way out that fits it. */
+export function Failure({ error, onRetry }: Props): ReactNode {
+  if (!error) return null;
+  const code = error instanceof GatewayError ? error.code : undefined;
+  const action =
+    code && TOKEN_CODES.includes(code) ? (
+      <Button onClick={() => tokenDialogOpen.set(true)}>Use another token</Button>
+    ) : (
+      onRetry && <Button onClick={onRetry}>Try again</Button>
+    );
+  return (
+    <Notice tone="bad" action={action}>
+      {error.message} {code && <code>{code}</code>}
+    </Notice>
+  );
+}

@@ -1,0 +1,16 @@
+import "../ui/theme.css";
+import "../ui/controls.css";
+import "../ui/status.css";
+import "./shell.css";
+import type { ReactNode } from "react";
+import { createRoot } from "react-dom/client";
+import { adoptTokenFromLink } from "../gateway/token";
+import { followTheme } from "./theme";
+
+export function mount(page: ReactNode): void {
+  adoptTokenFromLink();
+  // Opening a new link in a tab that already shows the page changes the fragment without a reload.
+  addEventListener("hashchange", adoptTokenFromLink);
+  followTheme();
+  createRoot(document.getElementById("root") as HTMLElement).render(page);
+}

@@ -1,0 +1,28 @@
+import { type ReactNode, useId, useLayoutEffect, useRef } from "react";
+import { IconButton } from "./Button";
+
+interface Props {
+  title: string;
+  onClose(): void;
+  children: ReactNode;
+}
+
+/** A modal dialog, open for as long as it is rendered. The browser traps and restores the focus. */
+export function Dialog({ title, onClose, children }: Props): ReactNode {
+  const ref = useRef<HTMLDialogElement>(null);
+  const titleId = useId();
+  useLayoutEffect(() => {
+    const dialog = ref.current;
+    dialog?.showModal();
+    return () => dialog?.close();
+  }, []);
+
+  return (
+    <dialog ref={ref} className="dialog" aria-labelledby={titleId} onCancel={onClose}>
+      <h2 id={titleId}>{title}</h2>
+      {children}
+      {/* Last, so that the focus starts on the dialog's first field. */}
+      <IconButton label="Close" icon="close" onClick={onClose} />
+    </dialog>
+  );
+}

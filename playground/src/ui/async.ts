@@ -1,0 +1,59 @@
+import { useCallback, useEffect, useRef, useState } from "react";
+
+export interface Loaded<T> {
+  /** The last good value, which outlives a failed refresh. */
+  value?: T;
+  error?: Error;
+  reload(): Promise<void>;
+}
+
+/** Loads whenever `load` changes and, given `refreshMs`, again that often while the tab shows. */
+export function useLoad<T>(load: () => Promise<T>, refreshMs?: number): Loaded<T> {
+  const [state, setState] = useState<{ load: typeof load; value?: T; error?: Error }>({ load });
+  const latest = useRef<Promise<T> | null>(null);
+
+  const reload = useCallback(async () => {
+    const attempt = load();
+    latest.current = attempt;
+    const outcome = await attempt.then(
+      (value) => ({ value, error: undefined }),
+      (error: Error) => ({ error }),
+    );
+    if (latest.current !== attempt) return;
+    latest.current = null;
+    setState((previous) => ({ ...(previous.load === load && previous), load, ...outcome }));
+  }, [load]);
+
+  useEffect(() => {
+    void reload();
+    if (!refreshMs) return;
+    const timer = setInterval(() => {
+      if (!document.hidden && !latest.current) void reload();
+    }, refreshMs);
+    return () => clearInterval(timer);
+  }, [reload, refreshMs]);
+
+  return state.load === load ? { value: state.value, error: state.error, reload } : { reload };
+}
+
+export interface Action {
+  busy: boolean;
+  error?: Error;
+  /** Does nothing while an earlier run is under way, so a double click acts once. */
+  run(work: () => Promise<unknown>): Promise<void>;
+}
+
+export function useAction(): Action {
+  const [state, setState] = useState<{ busy: boolean; error?: Error }>({ busy: false });
+  async function run(work: () => Promise<unknown>): Promise<void> {
+    if (state.busy) return;
+    setState({ busy: true });
+    try {
+      await work();
+      setState({ busy: false });
+    } catch (error) {
+      setState({ busy: false, error: error as Error });
+    }
+  }
+  return { ...state, run };
+}

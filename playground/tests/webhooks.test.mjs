@@ -1,0 +1,152 @@
+import assert from "node:assert/strict";
+import { createHmac } from "node:crypto";
+import { MARKUP } from "./harness/browser.mjs";
+import { playgroundTests } from "./harness/playground.mjs";
+import { startReceiver } from "./harness/receiver.mjs";
+
+const test = playgroundTests();
+
+/** Opens the console on a new webhook that points at a new receiver. */
+async function openWebhook({ t, gateway, openConsole }, settings) {
+  const receiver = await startReceiver();
+  t.after(receiver.stop);
+  const { createWebhook } = await gateway.graphql(
+    "mutation ($input: WebhookInput!) { createWebhook(input: $input) { webhook { id } } }",
+    { input: { url: receiver.url, ...settings } },
+  );
+  await openConsole(`webhooks/${createWebhook.webhook.id}`);
+  return { receiver, id: createWebhook.webhook.id };
+}
+
+async function takeSecret({ page, button }) {
+  const secret = await page
+    .getByRole("dialog")
+    .getByText(/^whsec_/)
+    .innerText();
+  await button("Done").click();
+  return secret;
+}
+
+function assertSigned({ headers, body }, secret) {
+  const digest = createHmac("sha256", secret).update(body).digest("hex");
+  assert.equal(headers["x-signature"], `sha256=${digest}`);
+}
+
+const deliveries = (page, status) => page.getByRole("row").filter({ hasText: status });
+
+test("the secrets shown on creation and rotation sign the pings", async (context) => {
+  const { t, page, openConsole, button } = context;
+  const receiver = await startReceiver();
+  t.after(receiver.stop);
+  await openConsole("webhooks");
+  await button("New webhook").click();
+  await page.keyboard.type(receiver.url);
+  await page.getByLabel("Description").fill(MARKUP);
+  await page.getByLabel("Types").fill("never.sent");
+  await page.keyboard.press("Enter");
+  const first = await takeSecret(context);
+  await page.getByRole("heading", { name: MARKUP }).waitFor();
+
+  await button("Ping").click();
+  await deliveries(page, "Delivered").waitFor();
+  assertSigned(receiver.requests[0], first);
+
+  await button("Rotate secret").click();
+  await page.getByLabel("Keep the old secret").selectOption("Not at all");
+  await button("Rotate").click();
+  const second = await takeSecret(context);
+  await button("Ping").click();
+  await deliveries(page, "Delivered").nth(1).waitFor();
+  assert.notEqual(second, first);
+  assertSigned(receiver.requests[1], second);
+});
+
+test("a paused webhook shows its lag and catches up on resuming", async (context) => {
+  const { page, gateway, button } = context;
+  const { receiver } = await openWebhook(context, { types: ["parcel.*"] });
+  await button("Pause").click();
+  await button("Resume").waitFor();
+  await gateway.publish({ event: "parcel.sent" });
+  await page.getByText("Age of the oldest waiting event").waitFor();
+  assert.equal(receiver.requests.length, 0);
+
+  await button("Resume").click();
+  await deliveries(page, "Delivered").getByText("parcel.sent").waitFor();
+  await page.getByText("Caught up").waitFor();
+});
+
+test("dead letters show their attempts and can be replayed", async (context) => {
+  const { page, gateway, button } = context;
+  const { receiver } = await openWebhook(context, { types: ["bill.*"], retryPolicy: "NONE" });
+  Object.assign(receiver, { status: 503, body: MARKUP });
+  await gateway.publish({ event: "bill.one" }, { event: "bill.two" }, { event: "bill.three" });
+  await page.getByRole("tab", { name: "Deliveries" }).press("ArrowRight");
+  await page.getByRole("tabpanel", { name: "Dead letters" }).waitFor();
+  await deliveries(page, "Exhausted").nth(2).waitFor();
+  await button("bill.one").click();
+  await deliveries(page, "Attempt 1").filter({ hasText: "HTTP 503" }).getByText(MARKUP).waitFor();
+
+  Object.assign(receiver, { status: 200, body: "ok" });
+  await button("Replay", deliveries(page, "bill.one")).click();
+  await button("bill.one").waitFor({ state: "detached" });
+  await button("Replay all").click();
+  await page.getByText("Queued 2 dead letters again.").waitFor();
+  await page.getByRole("heading", { name: "No dead letters" }).waitFor();
+  await page.getByRole("tab", { name: "Deliveries" }).click();
+  await deliveries(page, "Delivered").nth(2).waitFor();
+  assert.equal(receiver.requests.length, 6);
+});
+
+test("deliveries are paged and filtered by status", async (context) => {
+  const { page, gateway, button } = context;
+  await openWebhook(context, { types: ["tick.*"] });
+  await gateway.publish(...Array.from({ length: 26 }, (_, n) => ({ event: `tick.${n + 1}` })));
+  await button("tick.26").waitFor();
+  await button("Older").click();
+  await button("tick.1").waitFor();
+  assert.equal(await deliveries(page, "Delivered").count(), 1);
+
+  await page.getByLabel("Status").selectOption("Failed");
+  await page.getByRole("heading", { name: "None with this status" }).waitFor();
+});
+
+test("an event that was not delivered is explained, from either side", async (context) => {
+  const { page, gateway, openConsole, button } = context;
+  const { id } = await openWebhook(context, { types: ["cat.*"], description: "Cats only" });
+  const [eventId] = await gateway.publish({ event: "dog.barked" });
+  const query = `{ explainDelivery(eventId: "${eventId}", webhookId: "${id}") { reason } }`;
+  const { reason } = (await gateway.graphql(query)).explainDelivery;
+
+  await page.getByRole("tab", { name: "Why not delivered?" }).click();
+  await page.getByLabel("Event id").fill(eventId);
+  await button("Explain").click();
+  await page.getByRole("status").filter({ hasText: "Not sent" }).getByText(reason).waitFor();
+
+  await openConsole(`events/${eventId}`);
+  await button("Where was this delivered?").click();
+  await page.locator(".outcome", { hasText: "Cats only" }).getByText(reason).waitFor();
+});
+
+test("a webhook is edited, with refusals shown, and deleted", async (context) => {
+  const { page, gateway, button } = context;
+  const { receiver, id } = await openWebhook(context, { types: ["never.sent"] });
+  const stored = async () =>
+    (await gateway.graphql(`{ webhook(id: "${id}") { types retrySchedule } }`)).webhook;
+  await button("Edit").click();
+  await page.getByLabel("URL").fill(receiver.url.replace("http:", "ftp:"));
+  await button("Save").click();
+  await page.getByRole("alert").getByText("WEBHOOK_URL_INVALID").waitFor();
+
+  await page.getByLabel("URL").fill(receiver.url);
+  await page.getByLabel("Types").fill("a.*, b.c");
+  await page.getByLabel("Retry policy").selectOption("Custom");
+  await page.getByLabel("Waits in seconds").fill("10, 120");
+  await button("Save").click();
+  await page.getByText("10 s, 2 min").waitFor();
+  assert.deepEqual(await stored(), { types: ["a.*", "b.c"], retrySchedule: [10, 120] });
+
+  await button("Delete").click();
+  await button("Delete webhook").click();
+  await page.getByText(receiver.url).first().waitFor({ state: "detached" });
+  assert.equal(await stored(), null);
+});
