@@ -1,0 +1,43 @@
+use crate::digest;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FeedKind {
+    /// Every event of an organization.
+    Organization,
+    User,
+    Group,
+    /// Every event with a group's id, routed to its feed or not: what a webhook's filter means.
+    /// Its key is the complement of the group feed's, whose index it shares.
+    AboutGroup,
+}
+
+/// A slice of the log that has an index, a watermark and a topic of its own.
+///
+/// The key only finds events. Whether a caller may see them is decided on the real names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Feed {
+    pub kind: FeedKind,
+    pub key: i64,
+}
+
+impl Feed {
+    pub fn organization(organization: &str) -> Self {
+        Self::new(FeedKind::Organization, ["organization", organization, ""])
+    }
+
+    pub fn user(organization: &str, user_id: &str) -> Self {
+        Self::new(FeedKind::User, ["user", organization, user_id])
+    }
+
+    pub fn group(organization: &str, group_id: &str) -> Self {
+        Self::new(FeedKind::Group, ["group", organization, group_id])
+    }
+
+    pub fn about_group(organization: &str, group_id: &str) -> Self {
+        Self { kind: FeedKind::AboutGroup, key: !Self::group(organization, group_id).key }
+    }
+
+    fn new(kind: FeedKind, name: [&str; 3]) -> Self {
+        Self { kind, key: digest::of(name).as_u64_pair().0 as i64 }
+    }
+}

@@ -1,0 +1,85 @@
+//! The rules for names, ids and keys. Each check returns the cause; the caller names the field.
+
+use crate::error::{Error, Result};
+
+const MAX_BYTES: usize = 255;
+/// How many names one list (filters, groups, devices, scopes) may hold.
+const MAX_PER_LIST: usize = 1000;
+const MAX_DESCRIPTION_BYTES: usize = 2000;
+
+pub type Check = fn(&str) -> Result<(), &'static str>;
+
+pub fn id(text: &str) -> Result<(), &'static str> {
+    if text.is_empty() {
+        Err("must not be empty")
+    } else if text.len() > MAX_BYTES {
+        Err("is longer than 255 bytes")
+    } else if text.chars().any(char::is_control) {
+        Err("must not hold control characters")
+    } else {
+        Ok(())
+    }
+}
+
+/// Event names and categories travel in HTTP headers.
+pub fn ascii(text: &str) -> Result<(), &'static str> {
+    id(text)?;
+    if text.is_ascii() { Ok(()) } else { Err("must be printable ASCII") }
+}
+
+pub fn description(text: &str) -> Result<(), &'static str> {
+    if text.len() > MAX_DESCRIPTION_BYTES {
+        Err("is longer than 2,000 bytes")
+    } else if text.contains('\0') {
+        Err("must not hold a NUL character")
+    } else {
+        Ok(())
+    }
+}
+
+pub fn check(field: &str, text: &str, rule: Check) -> Result<()> {
+    rule(text).map_err(|cause| Error::invalid(field, cause))
+}
+
+pub fn check_list(field: &str, names: &[String], rule: Check) -> Result<()> {
+    if names.len() > MAX_PER_LIST {
+        return Err(Error::too_large(field, "holds more than 1,000 entries"));
+    }
+    names.iter().enumerate().try_for_each(|(index, name)| {
+        rule(name).map_err(|cause| Error::invalid(&format!("{field}[{index}]"), cause))
+    })
+}
+
+/// A set of names that is cheap to search and the same however its list was written.
+#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(from = "Vec<String>")]
+pub struct Set(Vec<String>);
+
+impl Set {
+    #[inline]
+    pub fn contains(&self, name: &str) -> bool {
+        self.0.binary_search_by(|held| held.as_str().cmp(name)).is_ok()
+    }
+}
+
+impl From<Vec<String>> for Set {
+    fn from(mut names: Vec<String>) -> Self {
+        names.sort_unstable();
+        names.dedup();
+        Self(names)
+    }
+}
+
+impl std::ops::Deref for Set {
+    type Target = [String];
+
+    fn deref(&self) -> &[String] {
+        &self.0
+    }
+}
+
+/// Whether `name` is within `limit`. No limit admits everything; a limit never admits a missing name.
+#[inline]
+pub fn within(limit: Option<&Set>, name: Option<&str>) -> bool {
+    limit.is_none_or(|limit| name.is_some_and(|name| limit.contains(name)))
+}

@@ -1,0 +1,133 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::PgConnection;
+use tokio::sync::mpsc;
+use uuid::Uuid;
+
+use super::retention::Retention;
+use crate::db::{Database, Dedicated};
+use crate::error::{Error, Result};
+use crate::event::{Draft, Event, EventId, Route};
+use crate::metrics::METRICS;
+
+const APPEND_TIMEOUT: Duration = Duration::from_secs(10);
+/// Postgres reports a row that fits no partition as a check violation.
+const NO_PARTITION: &str = "23514";
+
+/// The id that an event has in the log.
+#[derive(Debug, Clone, Copy, serde::Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Published {
+    #[schema(value_type = Uuid)]
+    pub event_id: EventId,
+    /// The idempotency key was known, and `eventId` is that of the first event.
+    pub duplicate: bool,
+}
+
+/// A batch that this node has committed, for its own tail to use without reading it back.
+pub struct Appended {
+    /// No event has a tick between this one and the batch.
+    pub previous_tick: i64,
+    pub events: Vec<Arc<Event>>,
+}
+
+/// Appends batches, one at a time, on a connection of its own.
+pub struct Appender {
+    connection: Dedicated,
+    node: String,
+    retention: Retention,
+    appended: mpsc::Sender<Appended>,
+}
+
+struct Minted {
+    previous_tick: i64,
+    ids: Vec<Published>,
+}
+
+impl Appender {
+    /// `node` goes out with each notification, so that this node can ignore its own.
+    pub fn new(
+        database: &Database,
+        node: &str,
+        retention: Retention,
+        appended: mpsc::Sender<Appended>,
+    ) -> Self {
+        let connection = Dedicated::new(database, APPEND_TIMEOUT);
+        Self { connection, node: node.to_owned(), retention, appended }
+    }
+
+    /// Commits all of `drafts` or none, and in the same transaction deletes `outbox_rows`. If another
+    /// node got to those first, the answer is `Conflict`.
+    ///
+    /// After any other error the outcome is unknown, and the caller must not simply try again.
+    pub async fn append(
+        &mut self,
+        drafts: Vec<Draft>,
+        outbox_rows: Option<&[i64]>,
+    ) -> Result<Vec<Published>> {
+        let (node, retention, batch) = (self.node.as_str(), self.retention, drafts.as_slice());
+        let minted =
+            self.connection.run(async move |db| match call(db, node, batch, outbox_rows).await {
+                Err(error) if error.sql_state().as_deref() == Some(NO_PARTITION) => {
+                    retention.extend_partitions(db).await?;
+                    call(db, node, batch, outbox_rows).await
+                }
+                outcome => outcome,
+            });
+        let Some(Minted { previous_tick, ids }) = minted.await? else {
+            return Err(Error::Conflict("These outbox rows were already taken.".into()));
+        };
+        let fresh = drafts.into_iter().zip(&ids).filter(|(_, id)| !id.duplicate);
+        let events: Vec<_> = fresh.map(|(draft, id)| Arc::new(draft.seal(id.event_id))).collect();
+        METRICS.events_published.inc_by(events.len() as u64);
+        // A tail too busy to take the batch reads it from the table instead.
+        let _ = self.appended.try_send(Appended { previous_tick, events });
+        Ok(ids)
+    }
+}
+
+async fn call(
+    db: &mut PgConnection,
+    node: &str,
+    drafts: &[Draft],
+    outbox_rows: Option<&[i64]>,
+) -> Result<Option<Minted>> {
+    fn column<'a, T>(drafts: &'a [Draft], pick: impl Fn(&'a Route) -> T) -> Vec<T> {
+        drafts.iter().map(|draft| pick(&draft.route)).collect()
+    }
+
+    // The second half of a random UUID already has the variant bits that an id needs.
+    let (_, random_half) = Uuid::new_v4().as_u64_pair();
+    let has_keys = drafts.iter().any(|draft| draft.key.is_some());
+    let query = sqlx::query_as(
+        "select * from feedgate.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)",
+    )
+    .bind(node)
+    .bind(random_half.to_be_bytes())
+    .bind(outbox_rows)
+    .bind(has_keys.then(|| Vec::from_iter(drafts.iter().map(|draft| draft.key))))
+    .bind(column(drafts, |route| route.organization_feed))
+    .bind(column(drafts, |route| route.user_feed))
+    .bind(column(drafts, |route| route.group_feed))
+    .bind(column(drafts, |route| route.to_user))
+    .bind(column(drafts, |route| route.to_group))
+    .bind(column(drafts, |route| route.organization.as_str()))
+    .bind(column(drafts, |route| route.user_id.as_deref()))
+    .bind(column(drafts, |route| route.group_id.as_deref()))
+    .bind(column(drafts, |route| route.device_uid.as_deref()))
+    .bind(column(drafts, |route| route.category.as_str()))
+    .bind(column(drafts, |route| route.name.as_str()))
+    .bind(Vec::from_iter(drafts.iter().map(Draft::tail)));
+    // `fetch_all` reads on to the server's "ready", which only follows the commit.
+    let mut rows: Vec<(i64, i64, Option<Vec<Option<EventId>>>)> = query.fetch_all(db).await?;
+
+    Ok(rows.pop().map(|(previous_tick, base, originals)| {
+        let id = |index: usize| {
+            let original = originals.as_ref().and_then(|originals| originals[index]);
+            let minted = EventId::from_tick(base + 1 + index as i64, random_half);
+            Published { event_id: original.unwrap_or(minted), duplicate: original.is_some() }
+        };
+        Minted { previous_tick, ids: (0..drafts.len()).map(id).collect() }
+    }))
+}

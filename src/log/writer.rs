@@ -1,0 +1,129 @@
+//! Group commit. Whatever is waiting when one append ends makes up the next, so there is no timer:
+//! a lone publisher waits for nothing, and a crowd shares one commit.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
+
+use compact_str::CompactString;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, oneshot};
+
+use super::{Appender, Published};
+use crate::error::{Error, Result};
+use crate::event::Draft;
+use crate::metrics::METRICS;
+
+/// A batch takes no further request once it has this much, which bounds everyone else's wait.
+const BATCH_BYTES: usize = 512 * 1024;
+/// Past this, an organization's publishers are told to come back later.
+const MAX_WAITING_BYTES: usize = 64 << 20;
+
+struct Request {
+    drafts: Vec<Draft>,
+    bytes: usize,
+    reply: oneshot::Sender<Result<Vec<Published>>>,
+}
+
+/// One organization's waiting requests.
+struct Line {
+    organization: CompactString,
+    requests: VecDeque<Request>,
+    bytes: usize,
+}
+
+#[derive(Default)]
+pub struct Queue {
+    lines: Mutex<VecDeque<Line>>,
+    filled: Notify,
+}
+
+impl Queue {
+    /// Commits one organization's events, all or none, in the order given.
+    pub async fn append(&self, organization: &str, drafts: Vec<Draft>) -> Result<Vec<Published>> {
+        let (reply, answer) = oneshot::channel();
+        let started = Instant::now();
+        self.push(
+            organization,
+            Request { bytes: drafts.iter().map(Draft::size).sum(), drafts, reply },
+        )?;
+        let published = answer.await.unwrap_or(Err(Error::Unavailable("This node is stopping.")));
+        METRICS.publish_seconds.observe(started.elapsed().as_secs_f64());
+        published
+    }
+
+    fn push(&self, organization: &str, request: Request) -> Result<()> {
+        let mut lines = self.lines.lock();
+        let line = match lines.iter_mut().find(|line| line.organization == organization) {
+            Some(line) if line.bytes > MAX_WAITING_BYTES => {
+                return Err(Error::Unavailable(
+                    "Too many of your events are waiting to be written.",
+                ));
+            }
+            Some(line) => line,
+            None => lines.push_back_mut(Line {
+                organization: organization.into(),
+                requests: VecDeque::new(),
+                bytes: 0,
+            }),
+        };
+        line.bytes += request.bytes;
+        line.requests.push_back(request);
+        self.filled.notify_one();
+        Ok(())
+    }
+
+    /// Takes a request from each organization in turn, so that a flood delays only its own.
+    fn take_batch(&self) -> Vec<Request> {
+        let mut lines = self.lines.lock();
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while bytes < BATCH_BYTES
+            && let Some(mut line) = lines.pop_front()
+            && let Some(request) = line.requests.pop_front()
+        {
+            line.bytes -= request.bytes;
+            if !line.requests.is_empty() {
+                lines.push_back(line);
+            }
+            // A caller that has given up was told of no success, and may be retrying already.
+            if !request.reply.is_closed() {
+                bytes += request.bytes;
+                batch.push(request);
+            }
+        }
+        batch
+    }
+}
+
+pub struct Writer {
+    pub queue: Arc<Queue>,
+    pub appender: Appender,
+}
+
+impl Writer {
+    pub async fn run(mut self) {
+        loop {
+            match self.queue.take_batch() {
+                batch if batch.is_empty() => self.queue.filled.notified().await,
+                batch => self.write(batch).await,
+            }
+        }
+    }
+
+    /// Drafts are valid by construction, so no request can fail a batch for the others.
+    async fn write(&mut self, batch: Vec<Request>) {
+        let mut drafts = Vec::with_capacity(batch.iter().map(|request| request.drafts.len()).sum());
+        let mut replies = Vec::with_capacity(batch.len());
+        for request in batch {
+            replies.push((request.drafts.len(), request.reply));
+            drafts.extend(request.drafts);
+        }
+        let mut outcome = self.appender.append(drafts, None).await.map(Vec::into_iter);
+        for (count, reply) in replies {
+            let _ = reply.send(match &mut outcome {
+                Ok(ids) => Ok(ids.take(count).collect()),
+                Err(error) => Err(error.clone()),
+            });
+        }
+    }
+}
