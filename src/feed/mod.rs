@@ -1,0 +1,17 @@
+//! Live subscriptions, whatever their transport.
+//!
+//! A subscription gets every matching event after its start, once and in id order. It is a cursor, not
+//! a queue: it is read only as fast as its client takes the bytes.
+
+mod pass;
+mod position;
+mod store;
+mod subscription;
+
+pub use pass::{Interruption, Pass};
+pub use position::{Position, PositionName};
+pub use store::{PositionStore, sweep};
+pub use subscription::{Request, Subscription, Target};
+
+/// How often a quiet connection shows a sign of life, so that proxies keep it open.
+pub const HEARTBEAT: std::time::Duration = std::time::Duration::from_secs(12);

@@ -1,0 +1,165 @@
+use std::fmt::Display;
+
+use chrono::{DateTime, Datelike, Utc};
+use compact_str::CompactString;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::auth::Organization;
+use crate::digest;
+use crate::error::Error;
+use crate::event::json::{self, Payload};
+use crate::event::{Device, Draft, Feed, Fields, MAX_ENVELOPE_BYTES, Route, name};
+
+/// An event to publish.
+#[derive(Default, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct EventInput {
+    #[schema(value_type = String)]
+    pub event: CompactString,
+    /// Default: the catalogue's category for this event, else the part of `event` before its first dot.
+    #[schema(value_type = Option<String>)]
+    pub category: Option<CompactString>,
+    #[schema(value_type = Option<String>)]
+    pub group_id: Option<CompactString>,
+    #[schema(value_type = Option<String>)]
+    pub user_id: Option<CompactString>,
+    /// Default: every feed whose id is set.
+    pub feeds: Option<Vec<FeedChoice>>,
+    pub device: Option<Device>,
+    /// When it happened, with an explicit offset. Default: now.
+    #[schema(format = DateTime)]
+    pub timestamp: Option<String>,
+    /// Default: INFO.
+    pub level: Option<String>,
+    pub request_id: Option<String>,
+    pub batch_id: Option<String>,
+    #[schema(value_type = Option<Value>)]
+    pub error: Option<Box<RawValue>>,
+    /// Default: {}.
+    #[schema(value_type = Option<Object>)]
+    pub data: Option<Box<RawValue>>,
+    /// Publishing the same key again within 24 hours returns the first event.
+    pub idempotency_key: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum FeedChoice {
+    User,
+    Group,
+}
+
+/// What is wrong with an event.
+#[derive(Debug, thiserror::Error)]
+#[error("{field}: {cause}")]
+pub struct Flaw {
+    field: &'static str,
+    cause: String,
+    is_too_large: bool,
+}
+
+impl Flaw {
+    fn new(field: &'static str, cause: impl Display) -> Self {
+        Self { field, cause: cause.to_string(), is_too_large: false }
+    }
+
+    fn of_payload(field: &'static str, flaw: json::Flaw) -> Self {
+        Self { is_too_large: matches!(flaw, json::Flaw::TooDeep), ..Self::new(field, flaw) }
+    }
+
+    /// As the error of a call in which this was event number `index`.
+    pub(super) fn at(self, index: usize) -> Error {
+        let message = format!("events[{index}].{self}");
+        if self.is_too_large { Error::TooLarge(message) } else { Error::InvalidEvent(message) }
+    }
+}
+
+impl EventInput {
+    pub fn draft(self, organization: &Organization) -> Result<Draft, Flaw> {
+        self.check_names()?;
+        let category = match self.category {
+            Some(ref category) => category.clone(),
+            None => default_category(organization, &self.event)?,
+        };
+        let to_user = self.goes_to(FeedChoice::User, self.user_id.is_some())?;
+        let to_group = self.goes_to(FeedChoice::Group, self.group_id.is_some())?;
+        let data = self.data.map_or_else(|| Ok(Payload::empty_object()), Payload::object);
+        let data = data.map_err(|flaw| Flaw::of_payload("data", flaw))?;
+        let error = self.error.map(Payload::new).transpose();
+        let error = error.map_err(|flaw| Flaw::of_payload("error", flaw))?;
+
+        let id = &organization.id;
+        let route = Route {
+            organization: id.clone(),
+            organization_feed: organization.feed.key,
+            user_feed: self.user_id.as_ref().map(|user| Feed::user(id, user).key),
+            group_feed: self.group_id.as_ref().map(|group| Feed::group(id, group).key),
+            user_id: self.user_id,
+            group_id: self.group_id,
+            device_uid: self.device.as_ref().map(|device| device.uid.clone()),
+            category,
+            name: self.event,
+            to_user,
+            to_group,
+        };
+        let fields = Fields {
+            timestamp: self.timestamp.as_deref().map_or_else(|| Ok(Utc::now()), parse_time)?,
+            level: self.level.as_deref().unwrap_or("INFO"),
+            request_id: self.request_id.as_deref(),
+            batch_id: self.batch_id.as_deref(),
+            error: error.as_ref(),
+            data: &data,
+            device: self.device.as_ref(),
+        };
+        let key = self.idempotency_key.map(|key| digest::of([id.as_str(), &key]));
+        let draft = Draft::new(route, &fields, key);
+        if draft.size() > MAX_ENVELOPE_BYTES {
+            let cause = format!("makes the envelope {} bytes; the limit is 256 KiB", draft.size());
+            return Err(Flaw { is_too_large: true, ..Flaw::new("data", cause) });
+        }
+        Ok(draft)
+    }
+
+    fn check_names(&self) -> Result<(), Flaw> {
+        let device = self.device.as_ref();
+        let names: [(_, Option<&str>, name::Check); _] = [
+            ("event", Some(&self.event), name::ascii),
+            ("category", self.category.as_deref(), name::ascii),
+            ("groupId", self.group_id.as_deref(), name::id),
+            ("userId", self.user_id.as_deref(), name::id),
+            ("device.uid", device.map(|device| &*device.uid), name::id),
+            ("device.imei", device.and_then(|device| device.imei.as_deref()), name::id),
+            ("level", self.level.as_deref(), name::id),
+            ("requestId", self.request_id.as_deref(), name::id),
+            ("batchId", self.batch_id.as_deref(), name::id),
+            ("idempotencyKey", self.idempotency_key.as_deref(), name::id),
+        ];
+        names.into_iter().try_for_each(|(field, value, rule)| {
+            value.map_or(Ok(()), rule).map_err(|cause| Flaw::new(field, cause))
+        })
+    }
+
+    fn goes_to(&self, feed: FeedChoice, has_id: bool) -> Result<bool, Flaw> {
+        match self.feeds.as_ref().map(|feeds| feeds.contains(&feed)) {
+            Some(true) if !has_id => Err(Flaw::new("feeds", "names a feed whose id is not set")),
+            chosen => Ok(chosen.unwrap_or(has_id)),
+        }
+    }
+}
+
+fn default_category(organization: &Organization, event: &str) -> Result<CompactString, Flaw> {
+    let listed = organization.types.get(event).map(|entry| entry.category.as_str());
+    let prefix =
+        event.split_once('.').map(|(prefix, _)| prefix).filter(|prefix| !prefix.is_empty());
+    listed.or(prefix).map(Into::into).ok_or_else(|| {
+        Flaw::new("category", "is required: the event is not in the catalogue and has no dot")
+    })
+}
+
+fn parse_time(text: &str) -> Result<DateTime<Utc>, Flaw> {
+    let time = DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc());
+    time.filter(|time| (0..=9999).contains(&time.year())).ok_or_else(|| {
+        Flaw::new("timestamp", "must be RFC 3339 with an offset, like 2026-04-24T10:38:36Z")
+    })
+}

@@ -1,0 +1,45 @@
+//! The ways into the log. Every event, from any of them, is validated and encoded by [`EventInput::draft`].
+
+mod input;
+pub mod outbox;
+
+use uuid::Uuid;
+
+pub use input::{EventInput, FeedChoice};
+
+use crate::auth::{Grant, scope};
+use crate::digest;
+use crate::error::{Error, Result};
+use crate::log::{Published, Queue};
+
+const MAX_EVENTS: usize = 1000;
+
+/// Commits all of `inputs` or none, in order.
+///
+/// `request_key` stands for an HTTP request's `Idempotency-Key` and body. Events that have no key of
+/// their own get one from it, so that a retry publishes nothing twice even if the reply was never saved.
+pub async fn publish(
+    queue: &Queue,
+    caller: &Grant,
+    inputs: Vec<EventInput>,
+    request_key: Option<Uuid>,
+) -> Result<Vec<Published>> {
+    caller.require(scope::PUBLISH)?;
+    match inputs.len() {
+        0 => return Err(Error::invalid("events", "must hold at least one event")),
+        1..=MAX_EVENTS => {}
+        _ => return Err(Error::too_large("events", "at most 1,000 per call")),
+    }
+    let mut drafts = Vec::with_capacity(inputs.len());
+    for (index, input) in inputs.into_iter().enumerate() {
+        let mut draft = input.draft(&caller.organization).map_err(|flaw| flaw.at(index))?;
+        if let Err(hidden) = caller.check_limits(&draft.route) {
+            return Err(Error::InsufficientScope(format!("events[{index}]: {hidden}.")));
+        }
+        if let (None, Some(key)) = (draft.key, request_key) {
+            draft.key = Some(digest::of([&key.as_bytes()[..], &(index as u32).to_be_bytes()]));
+        }
+        drafts.push(draft);
+    }
+    queue.append(&caller.organization.id, drafts).await
+}

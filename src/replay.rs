@@ -1,0 +1,132 @@
+//! Pages of the log by cursor, for callers that poll.
+
+use std::sync::Arc;
+
+use crate::auth::Grant;
+use crate::error::{Error, Result};
+use crate::event::{Event, EventId, Feed, Route};
+use crate::log::{History, Span};
+
+const MAX_LIMIT: i64 = 500;
+/// A page ends early once it is this large, or once this much has been looked through for it.
+const PAGE_BYTES: usize = 4 << 20;
+const SCAN_BYTES: usize = 16 << 20;
+const SCAN_EVENTS: usize = 20_000;
+const SCAN_STEP: usize = 2000;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Start {
+    Oldest,
+    Since(EventId),
+    /// Newest first.
+    Before(EventId),
+}
+
+impl Start {
+    pub fn since(text: Option<&str>) -> Result<Self> {
+        text.map_or(Ok(Self::Oldest), |text| EventId::parse_cursor("since", text).map(Self::Since))
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limit(usize);
+
+impl Limit {
+    pub const ONE: Self = Self(1);
+
+    pub fn new(limit: Option<i64>) -> Result<Self> {
+        match limit.unwrap_or(100) {
+            limit @ 1..=MAX_LIMIT => Ok(Self(limit as usize)),
+            _ => Err(Error::InvalidLimit),
+        }
+    }
+
+    pub fn get(self) -> usize {
+        self.0
+    }
+}
+
+pub struct Query<'a> {
+    pub start: Start,
+    pub limit: Limit,
+    /// Events must be on all of these. With none, they are on any that the caller has.
+    pub feeds: &'a [Feed],
+    pub admits: &'a (dyn Fn(&Route) -> bool + Sync),
+}
+
+pub struct Page {
+    pub events: Vec<Arc<Event>>,
+    pub has_more: bool,
+    /// Past this page's events and whatever the filters left out around them.
+    pub resume_cursor: EventId,
+}
+
+impl Page {
+    pub fn next_cursor(&self) -> Option<EventId> {
+        self.has_more.then_some(self.resume_cursor)
+    }
+}
+
+pub async fn page(history: &History, caller: &Grant, query: Query<'_>) -> Result<Page> {
+    let Query { mut start, limit: Limit(limit), feeds, admits } = query;
+    let source = feeds.first().map_or_else(|| caller.feeds(), |feed| vec![*feed]);
+    let wanted = |event: &Route| {
+        feeds.iter().all(|feed| event.reaches(*feed)) && caller.sees(event) && admits(event)
+    };
+    let mut page =
+        Page { events: Vec::with_capacity(limit), has_more: true, resume_cursor: EventId::MIN };
+    let (mut page_bytes, mut scanned_events, mut scanned_bytes) = (0, 0, 0);
+
+    while scanned_events < SCAN_EVENTS && scanned_bytes < SCAN_BYTES {
+        // One more than the limit tells whether there is a next page.
+        let step =
+            if scanned_events == 0 { limit + 1 } else { (scanned_events * 2).clamp(64, SCAN_STEP) };
+        let all = Span::after(EventId::MIN, step, PAGE_BYTES);
+        let span = match start {
+            Start::Oldest => all,
+            Start::Since(after) => Span { after, ..all },
+            Start::Before(before) => Span { before, newest_first: true, ..all },
+        };
+        let read = history.turn(&caller.organization.id).await.read(&source, span).await?;
+        if let Start::Since(since) = start {
+            since.check_not_after(read.latest)?;
+            read.check_kept(since)?;
+        }
+
+        // Rows at or below the watermark are about to go, and a cursor among them has expired.
+        for event in read.events.iter().filter(|event| event.id > read.watermark) {
+            if wanted(&event.route) {
+                if page.events.len() == limit || page_bytes >= PAGE_BYTES {
+                    return Ok(page);
+                }
+                page_bytes += event.envelope.len();
+                page.events.push(event.clone());
+                page.resume_cursor = event.id;
+            }
+        }
+        let last = read.events.last().map(|event| event.id);
+        let end = match start {
+            Start::Before(before) => last.unwrap_or(before),
+            _ => read.end().max(span.after).max(read.watermark),
+        };
+        if !read.is_cut {
+            return Ok(Page { has_more: false, resume_cursor: end, ..page });
+        }
+        if page.events.len() < limit {
+            page.resume_cursor = end;
+        }
+        start = if span.newest_first { Start::Before(end) } else { Start::Since(end) };
+        scanned_events += read.events.len();
+        scanned_bytes += read.events.iter().map(|event| event.envelope.len()).sum::<usize>();
+    }
+    Ok(page)
+}
+
+/// The event with this id, whoever may see it.
+pub async fn find(
+    history: &History,
+    organization: &str,
+    id: EventId,
+) -> Result<Option<Arc<Event>>> {
+    Ok(history.turn(organization).await.events_by_id(&[id]).await?.pop())
+}
