@@ -1,0 +1,99 @@
+//! Answers about events that have no delivery record: why not, and how long they have waited.
+
+use chrono::{TimeDelta, Utc};
+use uuid::Uuid;
+
+use super::delivery::{self, Delivery};
+use super::{Webhook, Webhooks};
+use crate::auth::{Directory, Hidden};
+use crate::error::{Error, Result};
+use crate::event::EventId;
+use crate::log::History;
+use crate::replay::{self, Limit, Start};
+
+pub struct Explanation {
+    pub matches: bool,
+    pub reason: String,
+    pub delivery: Option<Delivery>,
+}
+
+impl Webhooks<'_> {
+    pub async fn lag_seconds(self, webhook: &Webhook) -> Result<i64> {
+        Ok(lag(&self.tail.history, &self.tail.directory, webhook).await?.num_seconds())
+    }
+
+    pub async fn explain(self, event_id: EventId, webhook_id: Uuid) -> Result<Explanation> {
+        let query = delivery::Query {
+            webhook_id: Some(webhook_id),
+            event_id: Some(event_id),
+            status: None,
+            start: delivery::Start::Newest,
+            limit: Limit::ONE,
+        };
+        // The cursor is read first: it commits with the records, so a delivery behind it will be found.
+        let webhook = self.get(webhook_id).await?;
+        if let Some(delivery) = self.deliveries(query).await?.deliveries.pop() {
+            let reason = describe(&delivery).to_owned();
+            return Ok(Explanation { matches: true, reason, delivery: Some(delivery) });
+        }
+        let event = replay::find(&self.tail.history, &webhook.organization, event_id).await?;
+        let event = event.ok_or(Error::NotFound("event"))?;
+        let grant = self.tail.directory.client_grant(webhook.client_id)?;
+        let (matches, reason) = match grant.check_sight(&event.route) {
+            // The client is told what it lacks, and nothing of the event itself.
+            Err(Hidden::Scopes) if grant.check_limits(&event.route).is_ok() => {
+                (false, format!("The event is not sent: {}.", Hidden::Scopes))
+            }
+            Err(_) => return Err(Error::NotFound("event")),
+            Ok(()) if !self.caller.sees(&event.route) => return Err(Error::NotFound("event")),
+            Ok(()) => match webhook.filter.mismatch(&event.route) {
+                Some(list) => {
+                    (false, format!("The event does not match the webhook's {list} filter."))
+                }
+                None => place_in_line(&webhook, event_id),
+            },
+        };
+        Ok(Explanation { matches, reason, delivery: None })
+    }
+}
+
+fn describe(delivery: &Delivery) -> &'static str {
+    match delivery.status {
+        delivery::Status::Pending => "An attempt is about to be made.",
+        delivery::Status::Delivered => "The event was delivered.",
+        delivery::Status::Failed => "The last attempt failed; a retry is scheduled.",
+        delivery::Status::Exhausted => {
+            "Every attempt failed; the delivery is a dead letter and can be replayed."
+        }
+    }
+}
+
+fn place_in_line(webhook: &Webhook, event: EventId) -> (bool, String) {
+    let (matches, reason) = if event <= webhook.starts_after {
+        (false, "The event was published before the webhook started.")
+    } else if event <= webhook.cursor {
+        (false, "The webhook's filters or its client's rights left the event out at the time.")
+    } else if webhook.is_active() {
+        (true, "The event is waiting for its first attempt.")
+    } else {
+        (true, "The webhook is paused; the event will be sent when it resumes.")
+    };
+    (matches, reason.to_owned())
+}
+
+/// The age of the oldest event that waits for its first attempt.
+pub async fn lag(history: &History, directory: &Directory, webhook: &Webhook) -> Result<TimeDelta> {
+    let Some(grant) = directory.client_rights(webhook.client_id) else {
+        return Ok(TimeDelta::zero());
+    };
+    let (feeds, admits) = ([webhook.feed()], |route: &_| webhook.filter.admits(route));
+    let query = |start| replay::Query { start, limit: Limit::ONE, feeds: &feeds, admits: &admits };
+    let page = match replay::page(history, &grant, query(Start::Since(webhook.cursor))).await {
+        Err(Error::CursorExpired { .. }) => {
+            replay::page(history, &grant, query(Start::Oldest)).await?
+        }
+        page => page?,
+    };
+    let waited = page.events.first().map(|event| Utc::now() - event.id.time());
+    Ok(waited.unwrap_or_default().max(TimeDelta::zero()))
+}

@@ -1,0 +1,191 @@
+//! Keeps the node's lease, and a worker running for each webhook under it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::{Instant, MissedTickBehavior, interval};
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::lease::{self, Lease};
+use super::slot::Slot;
+use super::worker::Worker;
+use super::{Sender, request};
+use crate::db::{Database, Dedicated};
+use crate::error::Result;
+use crate::metrics::METRICS;
+use crate::webhook::Webhook;
+
+const RENEW_INTERVAL: Duration = Duration::from_secs(1);
+const SAFETY_MARGIN: Duration = Duration::from_secs(1);
+/// Idle workers save their cursors this often, which bounds what a successor has to look through.
+const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(15);
+const CLAIM_BATCH: usize = 5000;
+
+pub(super) struct Keeper {
+    sender: Arc<Sender>,
+    connection: Dedicated,
+    /// With the tail's count of rewinds when it was taken.
+    lease: Option<(Lease, u64)>,
+    held: HashMap<Uuid, Held>,
+    workers: JoinSet<Uuid>,
+    /// Webhooks whose workers have stopped, and that are still to be released.
+    finished: Vec<Uuid>,
+    /// The last round failed part-way, so the database may hold more or less than we think.
+    is_unsure: bool,
+}
+
+struct Held {
+    slot: Arc<Slot>,
+    worker: AbortHandle,
+    is_stopping: bool,
+}
+
+impl Keeper {
+    pub fn new(sender: Arc<Sender>, database: &Database) -> Self {
+        Self {
+            sender,
+            connection: Dedicated::new(database, Duration::from_secs(4)),
+            lease: None,
+            held: HashMap::default(),
+            workers: JoinSet::new(),
+            finished: Vec::new(),
+            is_unsure: false,
+        }
+    }
+
+    pub async fn run(mut self, stop: CancellationToken) {
+        let (mut renewals, mut checkpoints) =
+            (interval(RENEW_INTERVAL), interval(CHECKPOINT_INTERVAL));
+        renewals.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        checkpoints.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut is_draining = false;
+        while !(is_draining && self.held.is_empty()) {
+            tokio::select! {
+                _ = renewals.tick() => {}
+                _ = checkpoints.tick() => self.held.values().for_each(|held| held.slot.bell.notify_one()),
+                () = self.sender.changed.notified() => {}
+                () = stop.cancelled(), if !is_draining => is_draining = true,
+                Some(first) = self.workers.join_next() => {
+                    for ended in std::iter::once(first).chain(std::iter::from_fn(|| self.workers.try_join_next())) {
+                        match ended {
+                            Ok(id) => self.finished.push(id),
+                            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+                            Err(_) => {}
+                        }
+                    }
+                }
+            }
+            if is_draining {
+                self.shed(usize::MAX);
+            }
+            let outcome = self.round(is_draining).await;
+            self.is_unsure = outcome
+                .inspect_err(|error| tracing::debug!(%error, "could not renew the lease"))
+                .is_err();
+            METRICS.webhooks_held.set(self.held.len() as i64);
+        }
+        if let Some((lease, _)) = self.lease {
+            // If this fails the lease runs out by itself.
+            let _ = self.connection.run(async move |db| lease.end(db).await).await;
+        }
+    }
+
+    async fn round(&mut self, is_draining: bool) -> Result<()> {
+        let (lease, share) = self.renew().await?;
+        if !self.finished.is_empty() {
+            self.sender.recorder.flush().await?;
+            let finished = self.finished.clone();
+            self.connection.run(async move |db| lease.release(db, &finished).await).await?;
+            std::mem::take(&mut self.finished).into_iter().for_each(|id| self.drop_webhook(id));
+        }
+        let mut stale = self.sender.roster.lock().take_stale().filter(|_| !self.is_unsure);
+        let running = self.held.values().filter(|held| !held.is_stopping).count();
+        if !is_draining && running < share {
+            let wanted = (share - running).min(CLAIM_BATCH);
+            let claimed =
+                self.connection.run(async move |db| lease.claim(db, wanted).await).await?;
+            stale.iter_mut().for_each(|stale| stale.extend(&claimed));
+        } else if running > share + share.div_ceil(10) {
+            self.shed(running - share);
+        }
+
+        let wanted = stale.clone();
+        let webhooks =
+            self.connection.run(async move |db| lease.load(db, wanted.as_deref()).await).await?;
+        let found: HashSet<Uuid> = webhooks.iter().map(|webhook| webhook.id).collect();
+        for id in stale.unwrap_or_else(|| self.held.keys().copied().collect()) {
+            if !found.contains(&id) {
+                self.drop_webhook(id);
+            }
+        }
+        webhooks.into_iter().for_each(|webhook| self.hold(webhook));
+        Ok(())
+    }
+
+    /// Returns the lease, which is a new one if the old one was lost, and this node's share.
+    async fn renew(&mut self) -> Result<(Lease, usize)> {
+        loop {
+            let (began, rewinds) = (Instant::now(), self.sender.tail.rewinds());
+            if let Some((lease, _)) = self.lease.filter(|(_, taken_at)| *taken_at == rewinds) {
+                let held = self.held.len();
+                if let Some(share) =
+                    self.connection.run(async move |db| lease.renew(db, held).await).await?
+                {
+                    *self.sender.safe_until.lock() =
+                        began + lease::TERM - request::TIMEOUT - SAFETY_MARGIN;
+                    return Ok((lease, share));
+                }
+            }
+            if self.lease.take().is_some() {
+                tracing::warn!(
+                    webhooks = self.held.len(),
+                    "lost the lease on this node's webhooks"
+                );
+                Vec::from_iter(self.held.keys().copied())
+                    .into_iter()
+                    .for_each(|id| self.drop_webhook(id));
+                self.workers.shutdown().await;
+                self.finished.clear();
+            }
+            let lease = self.connection.run(async |db| Lease::take(db).await).await?;
+            self.sender.recorder.restart(lease);
+            self.lease = Some((lease, rewinds));
+        }
+    }
+
+    /// Starts a worker for this webhook, or gives the running one its new orders.
+    fn hold(&mut self, webhook: Webhook) {
+        let (sender, webhook) = (&self.sender, Arc::new(webhook));
+        let slot = self.held.get(&webhook.id).map_or_else(Arc::default, |held| held.slot.clone());
+        let mut roster = sender.roster.lock();
+        roster.put(
+            slot.clone(),
+            webhook.clone(),
+            &sender.tail.directory,
+            *sender.dispatched.lock(),
+        );
+        self.held.entry(webhook.id).or_insert_with(|| {
+            let worker =
+                self.workers.spawn(Worker::new(sender.clone(), slot.clone(), webhook).run());
+            Held { slot, worker, is_stopping: false }
+        });
+    }
+
+    /// Asks up to `count` workers to finish what they have in flight and stop.
+    fn shed(&mut self, count: usize) {
+        for held in self.held.values_mut().filter(|held| !held.is_stopping).take(count) {
+            held.is_stopping = true;
+            held.slot.tell(|news| news.must_stop = true);
+        }
+    }
+
+    fn drop_webhook(&mut self, id: Uuid) {
+        if let Some(held) = self.held.remove(&id) {
+            held.worker.abort();
+            self.sender.roster.lock().remove(id);
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! A node's lease, in the database.
+
+use std::time::Duration;
+
+use sqlx::PgConnection;
+use uuid::Uuid;
+
+use crate::error::Result;
+use crate::webhook::Webhook;
+use crate::webhook::endpoint::select_webhooks;
+
+/// A node that has not renewed for this long loses its webhooks to the others.
+pub(super) const TERM: Duration = Duration::from_secs(16);
+/// One that has not renewed for this long is no longer counted on to take its share.
+const SILENCE: Duration = Duration::from_secs(3);
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Lease(pub Uuid);
+
+impl Lease {
+    pub async fn take(db: &mut PgConnection) -> Result<Self> {
+        let id = Uuid::new_v4();
+        sqlx::query("insert into feedgate.leases (id) values ($1)").bind(id).execute(db).await?;
+        Ok(Self(id))
+    }
+
+    /// Returns how many webhooks this node ought to hold, or `None` if the lease is gone.
+    pub async fn renew(self, db: &mut PgConnection, held: usize) -> Result<Option<usize>> {
+        let renew =
+            sqlx::query("update feedgate.leases set renewed_at = now(), held = $2 where id = $1");
+        if renew.bind(self.0).bind(held as i32).execute(&mut *db).await?.rows_affected() == 0 {
+            return Ok(None);
+        }
+        let reap = sqlx::query(
+            "delete from feedgate.leases where renewed_at < now() - $1 * interval '1 second'",
+        );
+        reap.bind(TERM.as_secs_f64()).execute(&mut *db).await?;
+        let share = sqlx::query_scalar(include_str!("sql/share.sql")).bind(SILENCE.as_secs_f64());
+        share.fetch_one(db).await.map(|share: i64| Some(share as usize)).map_err(Into::into)
+    }
+
+    /// Takes up to `count` webhooks that no one holds.
+    pub async fn claim(self, db: &mut PgConnection, count: usize) -> Result<Vec<Uuid>> {
+        let claim =
+            sqlx::query_scalar(include_str!("sql/claim.sql")).bind(self.0).bind(count as i64);
+        Ok(claim.fetch_all(db).await?)
+    }
+
+    /// Those of `ids`, or else all, that this lease holds.
+    pub async fn load(self, db: &mut PgConnection, ids: Option<&[Uuid]>) -> Result<Vec<Webhook>> {
+        let query = match ids {
+            None => sqlx::query_as(select_webhooks!("where c.lease_id = $1")).bind(self.0),
+            Some([]) => return Ok(Vec::new()),
+            Some(ids) => {
+                sqlx::query_as(select_webhooks!("where c.lease_id = $1 and w.id = any($2)"))
+                    .bind(self.0)
+                    .bind(ids)
+            }
+        };
+        Ok(query.persistent(false).fetch_all(db).await?)
+    }
+
+    pub async fn release(self, db: &mut PgConnection, ids: &[Uuid]) -> Result<()> {
+        let statement = "update feedgate.webhook_cursors set lease_id = null
+                         where lease_id = $1 and webhook_id = any($2)";
+        sqlx::query(statement).bind(self.0).bind(ids).execute(db).await?;
+        Ok(())
+    }
+
+    pub async fn end(self, db: &mut PgConnection) -> Result<()> {
+        sqlx::query("delete from feedgate.leases where id = $1").bind(self.0).execute(db).await?;
+        Ok(())
+    }
+}

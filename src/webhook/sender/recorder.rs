@@ -1,0 +1,164 @@
+//! Commits the workers' outcomes and cursors, together and in batches.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use parking_lot::Mutex;
+use sqlx::PgConnection;
+use tokio::sync::{Notify, oneshot};
+use tokio::time::{sleep, timeout};
+use uuid::Uuid;
+
+use super::lease::Lease;
+use crate::db::{self, Database, Dedicated};
+use crate::error::{Error, Result};
+use crate::event::EventId;
+use crate::webhook::delivery::{Attempt, Status};
+
+/// How long outcomes gather. If the node dies, the attempts of this span are made again.
+const GATHER: Duration = Duration::from_millis(40);
+/// With this many unwritten, workers start no more attempts.
+const MAX_UNWRITTEN: usize = 10_000;
+
+/// Where a webhook stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Standing {
+    pub cursor: EventId,
+    pub last_success_at: Option<DateTime<Utc>>,
+    pub failing_since: Option<DateTime<Utc>>,
+    pub missed_events_before: Option<DateTime<Utc>>,
+}
+
+/// One attempt, and what it leaves its delivery at.
+pub(super) struct Record {
+    pub webhook_id: Uuid,
+    pub event_id: EventId,
+    pub event_type: compact_str::CompactString,
+    pub status: Status,
+    pub next_attempt_at: Option<DateTime<Utc>>,
+    pub attempt: Attempt,
+}
+
+/// Pauses a webhook, unless it has been changed since `version`.
+pub(super) struct Pause {
+    pub webhook_id: Uuid,
+    pub version: i32,
+    pub reason: &'static str,
+}
+
+#[derive(Default)]
+struct Batch {
+    lease: Uuid,
+    standings: BTreeMap<Uuid, Standing>,
+    records: BTreeMap<Uuid, Record>,
+    pauses: Vec<Pause>,
+    flushes: Vec<oneshot::Sender<()>>,
+}
+
+#[derive(Default)]
+pub(super) struct Recorder {
+    batch: Mutex<Batch>,
+    filled: Notify,
+    awaited: Notify,
+}
+
+impl Recorder {
+    /// Forgets what was done under an earlier lease: it could no longer be written.
+    pub fn restart(&self, lease: Lease) {
+        *self.batch.lock() = Batch { lease: lease.0, ..Batch::default() };
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.batch.lock().records.len() >= MAX_UNWRITTEN
+    }
+
+    /// Notes where a webhook stands and, under its delivery's id, the attempt that took it there.
+    pub fn note(&self, webhook_id: Uuid, standing: Standing, record: Option<(Uuid, Record)>) {
+        let mut batch = self.batch.lock();
+        batch.standings.insert(webhook_id, standing);
+        if let Some((id, record)) = record {
+            // A first attempt that a successor repeats must not replace the retry made meanwhile.
+            if batch.records.get(&id).is_none_or(|held| held.attempt.number < record.attempt.number)
+            {
+                batch.records.insert(id, record);
+            }
+        }
+        self.filled.notify_one();
+    }
+
+    pub fn pause(&self, pause: Pause) {
+        self.batch.lock().pauses.push(pause);
+    }
+
+    /// Waits until all that has been noted is committed.
+    pub async fn flush(&self) -> Result<()> {
+        let (reply, answer) = oneshot::channel();
+        self.batch.lock().flushes.push(reply);
+        self.filled.notify_one();
+        self.awaited.notify_one();
+        let written = async {
+            answer.await.map_err(|_| Error::Unavailable("Attempts could not be recorded."))
+        };
+        db::within(Duration::from_secs(2), written).await
+    }
+
+    pub async fn run(&self, database: &Database) {
+        let mut connection = Dedicated::new(database, Duration::from_secs(10));
+        loop {
+            self.filled.notified().await;
+            let _ = timeout(GATHER, self.awaited.notified()).await;
+            let mut batch = {
+                let mut pending = self.batch.lock();
+                let empty = Batch { lease: pending.lease, ..Batch::default() };
+                std::mem::replace(&mut *pending, empty)
+            };
+            // Writing a batch twice changes nothing, so an unknown outcome is simply tried again.
+            while !batch.standings.is_empty()
+                && batch.lease == self.batch.lock().lease
+                && let Err(error) = connection.run(async |db| write(db, &batch).await).await
+            {
+                tracing::debug!(%error, "could not record attempts; retrying");
+                sleep(Duration::from_millis(250)).await;
+            }
+            for reply in batch.flushes.drain(..) {
+                let _ = reply.send(());
+            }
+        }
+    }
+}
+
+async fn write(db: &mut PgConnection, batch: &Batch) -> Result<()> {
+    for Pause { webhook_id, version, reason } in &batch.pauses {
+        let statement =
+            "update feedgate.webhooks set active = false, paused_reason = $3, version = version + 1
+                         where id = $1 and version = $2";
+        sqlx::query(statement)
+            .bind(webhook_id)
+            .bind(version)
+            .bind(reason)
+            .execute(&mut *db)
+            .await?;
+    }
+    let (standings, records) = (|| batch.standings.values(), || batch.records.values());
+    let encode =
+        |record: &Record| serde_json::to_string(&[&record.attempt]).expect("plain data serializes");
+    sqlx::query("select feedgate.record_attempts($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)")
+        .bind(batch.lease)
+        .bind(Vec::from_iter(batch.standings.keys().copied()))
+        .bind(Vec::from_iter(standings().map(|it| it.cursor)))
+        .bind(Vec::from_iter(standings().map(|it| it.last_success_at)))
+        .bind(Vec::from_iter(standings().map(|it| it.failing_since)))
+        .bind(Vec::from_iter(standings().map(|it| it.missed_events_before)))
+        .bind(Vec::from_iter(batch.records.keys().copied()))
+        .bind(Vec::from_iter(records().map(|it| it.webhook_id)))
+        .bind(Vec::from_iter(records().map(|it| it.event_id)))
+        .bind(Vec::from_iter(records().map(|it| it.event_type.as_str())))
+        .bind(Vec::from_iter(records().map(|it| it.status)))
+        .bind(Vec::from_iter(records().map(|it| it.attempt.number)))
+        .bind(Vec::from_iter(records().map(|it| it.next_attempt_at)))
+        .bind(Vec::from_iter(records().map(encode)))
+        .execute(db)
+        .await?;
+    Ok(())
+}

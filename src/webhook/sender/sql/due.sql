@@ -1,0 +1,8 @@
+-- A webhook's next attempts. Scheduled retries count only if $3; pings and replays always do.
+select next.* from unnest(array['pending', case when $3 then 'failed' end]::feedgate.delivery_status[]) wanted,
+lateral (
+  select id, event_id, attempt_count, last_chance, ping_envelope, next_attempt_at
+  from feedgate.deliveries
+  where webhook_id = $1 and status = wanted and next_attempt_at is not null and id <> all($2)
+  order by next_attempt_at, id limit $4) next
+order by next_attempt_at, id limit $4

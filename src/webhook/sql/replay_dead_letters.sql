@@ -1,0 +1,3 @@
+with nudged as (update feedgate.webhooks set nudged_at = now() where id = $1 returning id)
+update feedgate.deliveries set status = 'pending', next_attempt_at = $2, last_chance = true
+where webhook_id = (select id from nudged) and status = 'exhausted'
