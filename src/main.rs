@@ -1,1 +1,34 @@
-fn main(){}
+use std::io::{IsTerminal, stderr};
+use std::process::ExitCode;
+
+use clap::Parser;
+use feedgate::cli::Cli;
+use tracing_subscriber::EnvFilter;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    // sqlx would log each connection that it replaces during an outage, which is reported once instead.
+    let filter = EnvFilter::try_from_env("FEEDGATE_LOG")
+        .unwrap_or_else(|_| "warn,feedgate=info,sqlx=off".into());
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(stderr);
+    if stderr().is_terminal() {
+        logs.compact().init()
+    } else {
+        logs.json().flatten_event(true).init()
+    }
+
+    let runtime = tokio::runtime::Runtime::new().expect("the runtime starts");
+    let outcome = runtime.block_on(cli.run());
+    // A name look-up or a read of standard input may be blocked for good.
+    runtime.shutdown_background();
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! GraphQL over HTTP, by its specification. async-graphql-axum's extractor is not used: it reads bodies
+//! without limit and runs mutations sent by GET or as a form.
+
+use std::sync::Arc;
+
+use async_graphql::parser::types::OperationType;
+use async_graphql_axum::GraphQLResponse;
+use axum::extract::{Query, Request, State};
+use axum::http::header::{ACCEPT, ALLOW, CACHE_CONTROL, CONTENT_TYPE, UPGRADE};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+
+use super::errors::to_json;
+use super::stream::{self, Format};
+use super::{Answer, Errors, Operation, Params};
+use crate::api::error::{classify, headers};
+use crate::api::{Api, body, exchange, socket};
+use crate::error::{Error, Result};
+use crate::gateway::Call;
+
+const JSON: &str = "application/json; charset=utf-8";
+const GRAPHQL_JSON: &str = "application/graphql-response+json; charset=utf-8";
+/// Without a token there is only introspection, which needs no more than this.
+const MAX_ANONYMOUS_BYTES: usize = 128 * 1024;
+
+/// What the client can read.
+#[derive(Clone, Copy)]
+struct Accepts {
+    json: Option<&'static str>,
+    stream: Option<Format>,
+}
+
+pub(in crate::api) async fn handle(State(api): State<Arc<Api>>, request: Request) -> Response {
+    let upgrade = request.headers().get(UPGRADE);
+    if upgrade.is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
+        return socket::upgrade(api, request);
+    }
+    let accepts = Accepts::of(request.headers());
+    let mut response = answer(api, request, accepts).await.unwrap_or_else(refusal);
+    let headers = response.headers_mut();
+    if headers.get(CONTENT_TYPE).is_none_or(|value| value.as_bytes().starts_with(b"application/")) {
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static(accepts.json.unwrap_or(JSON)));
+    }
+    headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}
+
+async fn answer(api: Arc<Api>, request: Request, accepts: Accepts) -> Result<Response> {
+    let (head, content) = request.into_parts();
+    if let Some((status, cause)) = unsupported(&head, accepts) {
+        body::discard(content);
+        return Ok((status, refusal(Error::InvalidInput(cause.into()))).into_response());
+    }
+    let admitted = api.gateway.admit(exchange::authorization(&head.headers)).await;
+    let text = match &admitted {
+        Err(error) if error.is_passing() => {
+            body::discard(content);
+            return Err(error.clone());
+        }
+        _ if head.method != Method::POST => query_string_as_json(&head)?.into(),
+        Err(error) => body::read(content, MAX_ANONYMOUS_BYTES).await.map_err(|_| error.clone())?,
+        Ok(_) => body::read(content, body::MAX_BYTES).await?,
+    };
+    let operation = match api.engine.prepare(Params::parse(&text)?) {
+        Ok(operation) => operation,
+        Err(errors) => return accepts.deliver(respond(Answer::Refused(errors), accepts)).await,
+    };
+    let admitted =
+        admitted.map(|(token, grant)| (token, Call::new(api.gateway.clone(), grant.into())));
+
+    let response = match (operation.kind, admitted) {
+        (OperationType::Subscription, admitted) => {
+            let cause =
+                "a subscription needs a WebSocket, or Accept: text/event-stream or multipart/mixed";
+            let format = accepts.stream.ok_or_else(|| Error::invalid("query", cause))?;
+            return Box::pin(stream::open(&api, operation, admitted?, format, &head.headers)).await;
+        }
+        (OperationType::Mutation, _) if head.method != Method::POST => {
+            let refusal = refusal(Error::invalid("query", "a mutation must be sent by POST"));
+            return Ok((StatusCode::METHOD_NOT_ALLOWED, [(ALLOW, "POST")], refusal).into_response());
+        }
+        (OperationType::Mutation, Ok((_, call))) => {
+            let key = exchange::idempotency_key(&head.headers, &call, "/graphql", &text)?;
+            if key.is_some() && operation.root_fields > 1 {
+                return Err(Error::invalid(
+                    "Idempotency-Key",
+                    "covers a request of one mutation field only",
+                ));
+            }
+            exchange::change(call, key, |call| run(&api, operation, Ok(call), accepts)).await?
+        }
+        (_, admitted) => {
+            let work = run(&api, operation, admitted.map(|(_, call)| call.into()), accepts);
+            exchange::while_reachable(&api.gateway.tail, work).await?
+        }
+    };
+    accepts.deliver(response).await
+}
+
+async fn run(
+    api: &Api,
+    operation: Operation,
+    call: Result<Arc<Call>>,
+    accepts: Accepts,
+) -> Response {
+    respond(api.engine.execute(operation, call).await, accepts)
+}
+
+fn respond(answer: Answer, accepts: Accepts) -> Response {
+    match answer {
+        Answer::Written(json) => json.into_response(),
+        // Under plain `application/json` a well-formed request is always answered 200.
+        Answer::Refused(errors) if accepts.json == Some(GRAPHQL_JSON) => {
+            (StatusCode::BAD_REQUEST, to_json(&errors)).into_response()
+        }
+        Answer::Refused(errors) => to_json(&errors).into_response(),
+        Answer::Executed(response, cause) => {
+            // What proxies and retry policies act on gets its status; other errors are only in the body.
+            let decisive = cause.filter(|it| {
+                it.is_passing() || matches!(it, Error::Unauthenticated(_) | Error::Suspended)
+            });
+            let has_data = response.data != async_graphql::Value::Null;
+            let response = GraphQLResponse::from(*response);
+            match decisive.filter(|_| !has_data) {
+                Some(error) => (classify(&error).0, headers(&error), response).into_response(),
+                None => response.into_response(),
+            }
+        }
+    }
+}
+
+fn refusal(error: Error) -> Response {
+    (classify(&error).0, headers(&error), to_json(&Errors::from(error))).into_response()
+}
+
+fn unsupported(head: &Parts, accepts: Accepts) -> Option<(StatusCode, &'static str)> {
+    let content_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let is_json =
+        content_type.is_some_and(|value| essence(value).eq_ignore_ascii_case("application/json"));
+    if accepts.json.is_none() && accepts.stream.is_none() {
+        Some((StatusCode::NOT_ACCEPTABLE, "Accept: must allow application/json."))
+    } else if head.method == Method::POST && !is_json {
+        Some((StatusCode::UNSUPPORTED_MEDIA_TYPE, "Content-Type: must be application/json."))
+    } else {
+        None
+    }
+}
+
+fn essence(media_type: &str) -> &str {
+    media_type.split(';').next().unwrap_or_default().trim()
+}
+
+fn query_string_as_json(head: &Parts) -> Result<Vec<u8>> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Given {
+        query: String,
+        operation_name: Option<String>,
+        variables: Option<String>,
+        extensions: Option<String>,
+    }
+
+    let Query(given) = Query::<Given>::try_from_uri(&head.uri)
+        .map_err(|cause| Error::invalid("request", cause))?;
+    let json = |field, text: Option<String>| {
+        let text = text.filter(|text| !text.is_empty()).unwrap_or_else(|| "null".into());
+        serde_json::value::RawValue::from_string(text).map_err(|cause| Error::invalid(field, cause))
+    };
+    let (variables, extensions) =
+        (json("variables", given.variables)?, json("extensions", given.extensions)?);
+    let (query, name) = (serde_json::json!(given.query), serde_json::json!(given.operation_name));
+    Ok(format!(r#"{{"query":{query},"operationName":{name},"variables":{variables},"extensions":{extensions}}}"#).into())
+}
+
+impl Accepts {
+    fn of(headers: &HeaderMap) -> Self {
+        let (mut accepts, mut best) = (Self { json: None, stream: None }, 0.0);
+        let accept = headers
+            .get(ACCEPT)
+            .and_then(|value| value.to_str().ok())
+            .filter(|value| !value.is_empty());
+        for range in accept.unwrap_or("*/*").split(',') {
+            let quality = range
+                .split(';')
+                .find_map(|parameter| parameter.trim().strip_prefix("q=")?.parse().ok());
+            let quality: f32 = quality.unwrap_or(1.0);
+            let is =
+                |media_type: &str| quality > 0.0 && essence(range).eq_ignore_ascii_case(media_type);
+            if is("text/event-stream") {
+                accepts.stream = Some(Format::EventStream);
+            } else if is("multipart/mixed") {
+                accepts.stream.get_or_insert(Format::Multipart);
+            } else if is("application/graphql-response+json") && quality > best {
+                (accepts.json, best) = (Some(GRAPHQL_JSON), quality);
+            } else if ["application/json", "application/*", "*/*"].into_iter().any(is)
+                && quality > best
+            {
+                (accepts.json, best) = (Some(JSON), quality);
+            }
+        }
+        accepts
+    }
+
+    /// Wraps a single result in a stream for a client that reads nothing else.
+    async fn deliver(self, response: Response) -> Result<Response> {
+        match (self.json, self.stream) {
+            (None, Some(format)) if response.status().is_success() => {
+                Ok(format.single(&body::read(response.into_body(), usize::MAX).await?))
+            }
+            _ => Ok(response),
+        }
+    }
+}

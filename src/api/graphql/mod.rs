@@ -1,0 +1,154 @@
+//! GraphQL, on every transport. All of them pass through [`Engine::prepare`], the one gate.
+
+mod errors;
+mod express;
+mod gate;
+mod http;
+mod scan;
+mod schema;
+mod stream;
+mod subscribe;
+mod template;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_graphql::parser::types::OperationType;
+use async_graphql::{Name, Request, Response, Variables};
+use quick_cache::sync::Cache;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+pub(super) use errors::{Errors, to_json};
+pub(super) use http::handle;
+pub use schema::sdl;
+pub(super) use subscribe::{Resume, Subscriber};
+pub(super) use template::{Template, Wrapping};
+
+use crate::error::{Error, Result};
+use crate::event::json;
+use crate::gateway::Call;
+use crate::publish::EventInput;
+use gate::Document;
+use schema::{Access, Schema};
+
+const CACHED_DOCUMENTS: usize = 512;
+const CACHED_DOCUMENT_BYTES: usize = 2048;
+/// Each use of a variable copies it, so this bounds their sizes times their uses.
+const MAX_VARIABLE_BYTES: usize = 16 << 20;
+
+/// A GraphQL request as it arrives. Variables stay text until it is known what they are for.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Params<'a> {
+    query: String,
+    operation_name: Option<String>,
+    #[serde(borrow)]
+    variables: Option<BTreeMap<String, &'a RawValue>>,
+    /// Must be a map if present; none is acted on.
+    #[serde(rename = "extensions")]
+    _extensions: Option<BTreeMap<String, serde::de::IgnoredAny>>,
+}
+
+impl<'a> Params<'a> {
+    pub fn parse(json: &'a [u8]) -> Result<Self> {
+        if !json.trim_ascii_start().starts_with(b"{") {
+            return Err(Error::invalid(
+                "request",
+                "must be one JSON object; batches are not accepted",
+            ));
+        }
+        serde_json::from_slice(json).map_err(|cause| Error::invalid("request", cause))
+    }
+}
+
+/// An operation that has passed the gate.
+pub(super) struct Operation {
+    pub kind: OperationType,
+    /// Not counting `__typename`.
+    root_fields: usize,
+    work: Work,
+}
+
+enum Work {
+    Execute(Box<Request>),
+    Publish(Arc<express::Plan>, Vec<EventInput>),
+}
+
+/// The answer to a query or a mutation.
+pub(super) enum Answer {
+    /// The JSON of a response with no errors.
+    Written(Vec<u8>),
+    Executed(Box<Response>, Option<Error>),
+    /// The operation as a whole was refused, so there is no `data`.
+    Refused(Errors),
+}
+
+pub(super) struct Engine {
+    schema: Schema,
+    documents: Cache<String, Arc<Document>>,
+}
+
+impl Engine {
+    pub fn new() -> Self {
+        Self { schema: schema::build(), documents: Cache::new(CACHED_DOCUMENTS) }
+    }
+
+    pub fn prepare(&self, params: Params) -> Result<Operation, Errors> {
+        let Params { query, operation_name, variables, .. } = params;
+        let document = match self.documents.get(&query) {
+            Some(document) => document,
+            None => {
+                let document = Arc::new(Document::parse(&query)?);
+                if query.len() <= CACHED_DOCUMENT_BYTES {
+                    self.documents.insert(query, document.clone());
+                }
+                document
+            }
+        };
+        let operation_name = operation_name.filter(|name| !name.is_empty());
+        let (kind, root_fields) = document.choose(operation_name.as_deref())?;
+        let variables = variables.unwrap_or_default();
+        if let Some(plan) = &document.express
+            && let Some(inputs) = plan.read(&variables)
+        {
+            return Ok(Operation { kind, root_fields, work: Work::Publish(plan.clone(), inputs) });
+        }
+        let mut request = Request::new("").variables(decode_variables(&document, variables)?);
+        request.operation_name = operation_name;
+        request.set_parsed_query(document.ast.clone());
+        Ok(Operation { kind, root_fields, work: Work::Execute(request.into()) })
+    }
+
+    /// Runs a query or a mutation. Without a caller, only introspection succeeds.
+    pub async fn execute(&self, operation: Operation, call: Result<Arc<Call>>) -> Answer {
+        match operation.work {
+            Work::Publish(plan, inputs) => plan.run(call, inputs).await,
+            Work::Execute(request) => errors::explain(
+                Box::pin(self.schema.execute(request.data(Access::new(call)))).await,
+            ),
+        }
+    }
+}
+
+fn decode_variables(document: &Document, given: BTreeMap<String, &RawValue>) -> Result<Variables> {
+    let (mut variables, mut bytes) = (Variables::default(), 0);
+    for (name, text) in given {
+        let Some(uses) = document.variable_uses.get(name.as_str()) else { continue };
+        bytes += uses * text.get().len();
+        if bytes > MAX_VARIABLE_BYTES {
+            return Err(Error::too_large(
+                "variables",
+                "come to over 16 MiB, counting every use of each",
+            ));
+        }
+        let field = format!("${name}");
+        if let Some(number) = json::first_inexact_number(text.get()) {
+            return Err(scan::inexact(&field, number));
+        }
+        let value =
+            serde_json::from_str(text.get()).map_err(|cause| Error::invalid(&field, cause))?;
+        variables.insert(Name::new(name), value);
+    }
+    Ok(variables)
+}

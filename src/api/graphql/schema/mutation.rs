@@ -1,0 +1,231 @@
+use async_graphql::{Context, ID, Object};
+
+use super::access::{AccessToken, Client, ClientInput, ClientPatch, ClientWithSecret};
+use super::events::{EventInput, EventType, EventTypeInput, PublishedEvent};
+use super::webhooks::{Delivery, Webhook, WebhookInput, WebhookPatch, WebhookWithSecret};
+use super::{call, uuid};
+use crate::auth::client::{self, Authority};
+use crate::auth::{catalogue, user};
+use crate::erase;
+use crate::error::Result;
+use crate::webhook::{self, Settings};
+
+const DEFAULT_TTL_SECONDS: i32 = 3600;
+
+pub struct Mutation;
+
+/// Changing. Every field needs a backend token.
+#[Object]
+impl Mutation {
+    /// 1 to 1,000 events, all or none, in the order given. Returns once they are committed. Needs `events:publish`.
+    async fn publish_events(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The events.")] events: Vec<EventInput>,
+    ) -> Result<Vec<PublishedEvent>> {
+        let call = call(ctx)?;
+        let inputs = events.into_iter().map(EventInput::decode).collect::<Result<_>>()?;
+        Ok(call.publish(inputs).await?.into_iter().map(Into::into).collect())
+    }
+
+    /// Adds entries to the catalogue, or replaces them, and returns those. Needs `event-types:manage`.
+    async fn define_event_types(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "Up to 1,000 entries.")] types: Vec<EventTypeInput>,
+    ) -> Result<Vec<EventType>> {
+        let call = call(ctx)?;
+        let inputs = types.into_iter().map(EventTypeInput::decode).collect::<Result<_>>()?;
+        Ok(catalogue::define(&call.session, &call.caller, inputs)
+            .await?
+            .into_iter()
+            .map(Into::into)
+            .collect())
+    }
+
+    /// Removes for good the events that match every argument given (at least one), with their deliveries. Returns how many. Needs `events:erase`.
+    async fn erase_events(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "Events with this `userId`, whatever their feeds.")] user_id: Option<
+            String,
+        >,
+        #[graphql(desc = "Events with this `groupId`, whatever their feeds.")] group_id: Option<
+            String,
+        >,
+        #[graphql(desc = "Events of this device.")] device_uid: Option<String>,
+        #[graphql(desc = "These events.")] event_ids: Option<Vec<ID>>,
+    ) -> Result<usize> {
+        let call = call(ctx)?;
+        let event_ids = event_ids.map(|ids| ids.iter().map(|id| uuid(id).into()).collect());
+        erase::erase(
+            &call.session,
+            &call.caller,
+            erase::Request { user_id, group_id, device_uid, event_ids },
+        )
+        .await
+    }
+
+    /// Makes a client that holds no more than the caller. Like every client field, it needs `clients:manage`.
+    async fn create_client(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The new client.")] input: ClientInput,
+    ) -> Result<ClientWithSecret> {
+        let (call, (envelope, settings)) = (call(ctx)?, input.decode());
+        let (db, caller) = (&mut *call.session.connection().await?, &call.caller);
+        Ok(client::create(
+            db,
+            Authority::Caller(caller),
+            &caller.organization.id,
+            envelope,
+            settings,
+        )
+        .await?
+        .into())
+    }
+
+    /// Changes a client that holds no more than the caller. It takes effect on every node within a second.
+    async fn update_client(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The client's id.")] id: ID,
+        #[graphql(desc = "What to change.")] input: ClientPatch,
+    ) -> Result<Client> {
+        let call = call(ctx)?;
+        let db = &mut *call.session.connection().await?;
+        Ok(client::update(db, Authority::Caller(&call.caller), uuid(&id), input.into())
+            .await?
+            .into())
+    }
+
+    /// Replaces a client's secret. Tokens that the old one got last out their hour; suspend the client to end them.
+    async fn rotate_client_secret(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The client's id.")] id: ID,
+    ) -> Result<ClientWithSecret> {
+        let call = call(ctx)?;
+        let db = &mut *call.session.connection().await?;
+        Ok(client::rotate_secret(db, Authority::Caller(&call.caller), uuid(&id)).await?.into())
+    }
+
+    /// Deletes a client with its webhooks, and ends its tokens and those that it issued.
+    async fn delete_client(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The client's id.")] id: ID,
+    ) -> Result<ID> {
+        let call = call(ctx)?;
+        let db = &mut *call.session.connection().await?;
+        webhook::delete_client(db, Authority::Caller(&call.caller), uuid(&id)).await.map(|()| id)
+    }
+
+    /// Read scopes only (default: the issuer's), for 1 s to 24 h. Needs `tokens:issue`.
+    async fn issue_user_token(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "Whose user feed the token reads.")] user_id: String,
+        #[graphql(desc = "The groups whose feeds it reads.", default_with = "Some(Vec::new())")]
+        groups: Option<Vec<String>>,
+        #[graphql(desc = "Default: the caller's read scopes.")] scopes: Option<Vec<String>>,
+        #[graphql(desc = "1 to 86400.", default_with = "Some(DEFAULT_TTL_SECONDS)")]
+        ttl_seconds: Option<i32>,
+    ) -> Result<AccessToken> {
+        let (groups, ttl_seconds) =
+            (groups.unwrap_or_default(), ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS));
+        Ok(call(ctx)?
+            .issue_user_token(user::TokenRequest { user_id, groups, scopes, ttl_seconds })
+            .await?
+            .into())
+    }
+
+    /// Ends every token issued so far for this user, on every node, open sockets included. Needs `tokens:issue`.
+    async fn revoke_user_tokens(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "Whose tokens to end.")] user_id: String,
+    ) -> Result<bool> {
+        let call = call(ctx)?;
+        user::revoke_tokens(&call.session, &call.caller, &user_id).await.map(|()| true)
+    }
+
+    /// Makes a webhook, which gets every event committed after this returns.
+    async fn create_webhook(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The new webhook.")] input: WebhookInput,
+    ) -> Result<WebhookWithSecret> {
+        Ok(call(ctx)?.webhooks().create(input.into()).await?.into())
+    }
+
+    /// Changes a webhook. It takes effect within a second, on queued retries too.
+    async fn update_webhook(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The webhook's id.")] id: ID,
+        #[graphql(desc = "What to change.")] input: WebhookPatch,
+        #[graphql(desc = "Refuse with `version_conflict` unless it is at this version.")]
+        expected_version: Option<i32>,
+    ) -> Result<Webhook> {
+        Ok(call(ctx)?
+            .webhooks()
+            .update(uuid(&id), Settings { expected_version, ..input.into() })
+            .await?
+            .into())
+    }
+
+    /// Deletes a webhook with its backlog and its deliveries.
+    async fn delete_webhook(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The webhook's id.")] id: ID,
+    ) -> Result<ID> {
+        call(ctx)?.webhooks().delete(uuid(&id)).await.map(|()| id)
+    }
+
+    /// Replaces a webhook's secret.
+    async fn rotate_webhook_secret(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The webhook's id.")] id: ID,
+        #[graphql(
+            desc = "How long the old secret signs too, up to 7 days.",
+            default_with = "Some(0)"
+        )]
+        overlap_seconds: Option<i32>,
+    ) -> Result<WebhookWithSecret> {
+        Ok(call(ctx)?
+            .webhooks()
+            .rotate_secret(uuid(&id), overlap_seconds.unwrap_or(0))
+            .await?
+            .into())
+    }
+
+    /// Sends a `ping` event to this webhook alone, whatever its filters.
+    async fn ping_webhook(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The webhook's id.")] id: ID,
+    ) -> Result<Delivery> {
+        Ok(call(ctx)?.webhooks().ping(uuid(&id)).await?.into())
+    }
+
+    /// Makes one more attempt at a failed or exhausted delivery, with the same bytes.
+    async fn replay_delivery(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The delivery's id.")] id: ID,
+    ) -> Result<Delivery> {
+        Ok(call(ctx)?.webhooks().replay_delivery(uuid(&id)).await?.into())
+    }
+
+    /// Queues every exhausted delivery of this webhook again and returns how many.
+    async fn replay_dead_letters(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The webhook's id.")] webhook_id: ID,
+    ) -> Result<u64> {
+        call(ctx)?.webhooks().replay_dead_letters(uuid(&webhook_id)).await
+    }
+}

@@ -1,0 +1,171 @@
+use async_graphql::{Context, ID, Object};
+
+use super::access::{Client, Viewer};
+use super::events::{EventPage, EventType, Stored};
+use super::webhooks::{DeliveryExplanation, DeliveryPage, DeliveryStatus, Webhook};
+use super::{call, spend, uuid};
+use crate::auth::catalogue;
+use crate::auth::client::{self, Authority};
+use crate::error::{Error, Result};
+use crate::event::{EventId, Filter, Route};
+use crate::replay::{self, Limit, Start};
+use crate::webhook::delivery;
+
+/// A rough size for one entry of a management list, to count against the reply's limit.
+const ENTRY_BYTES: usize = 2048;
+
+pub struct Query;
+
+/// Reading. Every field needs a token.
+#[Object]
+impl Query {
+    /// Who the token stands for.
+    async fn viewer(&self, ctx: &Context<'_>) -> Result<Viewer> {
+        Ok(Viewer::from(&*call(ctx)?.caller))
+    }
+
+    /// A cursor for 'now': take it, load your snapshot, then subscribe with it as `since`.
+    async fn latest_cursor(&self, ctx: &Context<'_>) -> Result<ID> {
+        Ok(call(ctx)?.gateway.tail.sync().await?.head.into())
+    }
+
+    /// A page of the events that the token may see, in id order.
+    #[expect(clippy::too_many_arguments, reason = "they are the field's arguments")]
+    async fn replay_events(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "Start after this cursor. Default: at the oldest event kept.")]
+        since: Option<ID>,
+        #[graphql(desc = "1 to 500.", default_with = "Some(100)")] limit: Option<i64>,
+        #[graphql(desc = "Event names, `prefix.*` or `*`.")] types: Option<Vec<String>>,
+        #[graphql(desc = "Only events of these categories.")] categories: Option<Vec<String>>,
+        #[graphql(desc = "Only this group's feed.")] group_id: Option<String>,
+        #[graphql(desc = "Only this user's feed.")] user_id: Option<String>,
+        #[graphql(
+            desc = "Apply this webhook's filters, so that the page equals what was pushed to it."
+        )]
+        webhook_id: Option<ID>,
+        #[graphql(desc = "Instead of `since`: page backwards from this cursor, newest first.")]
+        before: Option<ID>,
+    ) -> Result<EventPage> {
+        let call = call(ctx)?;
+        let start = match (&since, before) {
+            (Some(_), Some(_)) => {
+                return Err(Error::invalid("before", "cannot be combined with since"));
+            }
+            (_, Some(before)) => Start::Before(EventId::parse_cursor("before", &before)?),
+            (_, None) => Start::since(since.as_ref().map(|id| id.as_str()))?,
+        };
+        let (limit, filter) = (Limit::new(limit)?, Filter::of_reader(types, categories)?);
+        let user = user_id.map(|user| call.caller.user_feed(&user));
+        let group = group_id.map(|group| call.caller.group_feed(&group));
+        let feeds = user.into_iter().chain(group).collect::<Result<Vec<_>>>()?;
+        let pushed = match webhook_id {
+            Some(id) => call.webhooks().find(uuid(&id)).await?.filter,
+            None => Filter::default(),
+        };
+        let admits = |event: &Route| filter.admits(event) && pushed.admits(event);
+        let query = replay::Query { start, limit, feeds: &feeds, admits: &admits };
+        let page = replay::page(&call.gateway.tail.history, &call.caller, query).await?;
+        spend(ctx, page.events.iter().map(|event| event.envelope.len()).sum())?;
+        Ok(page.into())
+    }
+
+    /// One event, or null if it does not exist or the token may not see it.
+    async fn event(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The event's id.")] id: ID,
+    ) -> Result<Option<Stored>> {
+        let call = call(ctx)?;
+        let found = replay::find(
+            &call.gateway.tail.history,
+            &call.caller.organization.id,
+            uuid(&id).into(),
+        )
+        .await?;
+        Ok(found.filter(|event| call.caller.sees(&event.route)).map(Stored))
+    }
+
+    /// The organization's catalogue, by name.
+    async fn event_types(&self, ctx: &Context<'_>) -> Result<Vec<EventType>> {
+        list(ctx, catalogue::list(&call(ctx)?.caller.organization))
+    }
+
+    /// The organization's clients. Needs `clients:manage`.
+    async fn clients(&self, ctx: &Context<'_>) -> Result<Vec<Client>> {
+        let call = call(ctx)?;
+        list(
+            ctx,
+            client::list(&mut *call.session.connection().await?, Authority::Caller(&call.caller))
+                .await?,
+        )
+    }
+
+    /// This client's webhooks, oldest first. Like every webhook field, it needs `webhooks:manage`.
+    async fn webhooks(&self, ctx: &Context<'_>) -> Result<Vec<Webhook>> {
+        list(ctx, call(ctx)?.webhooks().list().await?)
+    }
+
+    /// One of this client's webhooks, or null.
+    async fn webhook(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The webhook's id.")] id: ID,
+    ) -> Result<Option<Webhook>> {
+        match call(ctx)?.webhooks().get(uuid(&id)).await {
+            Err(Error::NotFound(_)) => Ok(None),
+            found => found.map(|webhook| Some(webhook.into())),
+        }
+    }
+
+    /// Newest first.
+    async fn deliveries(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "Default: all of this client's webhooks.")] webhook_id: Option<ID>,
+        #[graphql(desc = "Only this event's.")] event_id: Option<ID>,
+        #[graphql(desc = "Only those in this state.")] status: Option<DeliveryStatus>,
+        #[graphql(desc = "1 to 500.", default_with = "Some(100)")] first: Option<i64>,
+        #[graphql(desc = "The previous page's `nextCursor`.")] after: Option<ID>,
+    ) -> Result<DeliveryPage> {
+        let webhooks = call(ctx)?.webhooks();
+        let after = after.map(|id| EventId::parse_cursor("after", &id)).transpose()?;
+        let query = delivery::Query {
+            webhook_id: webhook_id.as_ref().map(uuid),
+            event_id: event_id.map(|id| uuid(&id).into()),
+            status: status.map(Into::into),
+            start: after.map_or(delivery::Start::Newest, delivery::Start::After),
+            limit: Limit::new(first)?,
+        };
+        let page = webhooks.deliveries(query).await?;
+        spend(ctx, page.deliveries.len() * ENTRY_BYTES)?;
+        Ok(page.into())
+    }
+
+    /// Exhausted deliveries. Never holds a payload.
+    async fn dead_letters(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "Default: all of this client's webhooks.")] webhook_id: Option<ID>,
+        #[graphql(desc = "1 to 500.", default_with = "Some(100)")] first: Option<i64>,
+        #[graphql(desc = "The previous page's `nextCursor`.")] after: Option<ID>,
+    ) -> Result<DeliveryPage> {
+        self.deliveries(ctx, webhook_id, None, Some(DeliveryStatus::Exhausted), first, after).await
+    }
+
+    /// Why this event did or did not go to this webhook.
+    async fn explain_delivery(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The event's id.")] event_id: ID,
+        #[graphql(desc = "The webhook's id.")] webhook_id: ID,
+    ) -> Result<DeliveryExplanation> {
+        Ok(call(ctx)?.webhooks().explain(uuid(&event_id).into(), uuid(&webhook_id)).await?.into())
+    }
+}
+
+fn list<T, U: From<T>>(ctx: &Context, entries: Vec<T>) -> Result<Vec<U>> {
+    spend(ctx, entries.len() * ENTRY_BYTES)?;
+    Ok(entries.into_iter().map(U::from).collect())
+}

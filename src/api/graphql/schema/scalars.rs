@@ -1,0 +1,54 @@
+use async_graphql::{InputValueError, InputValueResult, Scalar, ScalarType, Value};
+use chrono::{SecondsFormat, Utc};
+use serde_json::value::RawValue;
+
+use crate::error::{Error, Result};
+
+pub struct Json(Value);
+
+/// Any JSON value. Where an object is expected, a string holding JSON text is accepted too.
+#[Scalar(name = "JSON")]
+impl ScalarType for Json {
+    fn parse(value: Value) -> InputValueResult<Self> {
+        Ok(Self(value))
+    }
+
+    fn to_value(&self) -> Value {
+        self.0.clone()
+    }
+}
+
+impl Json {
+    pub fn of_text(text: &RawValue) -> Option<Self> {
+        serde_json::from_str(text.get()).ok().map(Self)
+    }
+
+    pub fn into_text(json: Option<Self>) -> Result<Option<Box<RawValue>>> {
+        let write = |json: Self| RawValue::from_string(serde_json::to_string(&json.0)?);
+        json.map(write).transpose().map_err(|cause| Error::invalid("JSON", cause))
+    }
+}
+
+/// Kept as text: the code behind every door reads it, and refuses a time that has no offset.
+pub struct DateTime(pub String);
+
+/// RFC 3339 with an explicit offset.
+#[Scalar]
+impl ScalarType for DateTime {
+    fn parse(value: Value) -> InputValueResult<Self> {
+        match value {
+            Value::String(text) => Ok(Self(text)),
+            other => Err(InputValueError::expected_type(other)),
+        }
+    }
+
+    fn to_value(&self) -> Value {
+        Value::String(self.0.clone())
+    }
+}
+
+impl From<chrono::DateTime<Utc>> for DateTime {
+    fn from(time: chrono::DateTime<Utc>) -> Self {
+        Self(time.to_rfc3339_opts(SecondsFormat::Millis, true))
+    }
+}

@@ -1,0 +1,107 @@
+//! The feeds. Each resolver hands over what was asked for and yields one message of markers, which
+//! becomes the subscription's [template](crate::api::graphql::template).
+
+use std::sync::Arc;
+
+use async_graphql::{Context, ID, SimpleObject};
+use futures::Stream;
+
+use super::call;
+use super::events::EventMessage;
+use crate::api::graphql::subscribe::Handover;
+use crate::api::graphql::template::{DATA_MARKER, ID_MARKER};
+use crate::error::Result;
+use crate::event::{EventId, Filter};
+use crate::feed::{Request, Target};
+
+/// An event on a user's feed.
+#[derive(SimpleObject)]
+struct UserFeedMessage {
+    /// Whose feed this is.
+    user_id: String,
+    #[graphql(flatten)]
+    event: EventMessage,
+}
+
+/// An event on a group's feed.
+#[derive(SimpleObject)]
+struct GroupFeedMessage {
+    /// Whose feed this is.
+    group_id: String,
+    #[graphql(flatten)]
+    event: EventMessage,
+}
+
+pub struct Subscription;
+
+/// Live events: each matching one once and in id order, with no seam between history and now.
+#[async_graphql::Subscription]
+impl Subscription {
+    /// The token's own user. A backend token names the user instead.
+    async fn subscribe_user_feed(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "Default: the token's user.")] user_id: Option<String>,
+        #[graphql(desc = "Start after this cursor. Default: now.")] since: Option<ID>,
+        #[graphql(desc = "Event names, `prefix.*` or `*`.")] types: Option<Vec<String>>,
+        #[graphql(desc = "Only events of these categories.")] categories: Option<Vec<String>>,
+        #[graphql(desc = "Resume from the position stored under this name.")] consumer: Option<
+            String,
+        >,
+    ) -> Result<impl Stream<Item = UserFeedMessage> + use<>> {
+        let (target, user_id) = Target::user(&call(ctx)?.caller, user_id)?;
+        let event = hand_over(ctx, target, since, Filter::of_reader(types, categories)?, consumer)?;
+        Ok(futures::stream::iter([UserFeedMessage { user_id, event }]))
+    }
+
+    /// The feed of one of the token's groups.
+    async fn subscribe_group_feed(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The group.")] group_id: String,
+        #[graphql(desc = "Start after this cursor. Default: now.")] since: Option<ID>,
+        #[graphql(desc = "Event names, `prefix.*` or `*`.")] types: Option<Vec<String>>,
+        #[graphql(desc = "Only events of these categories.")] categories: Option<Vec<String>>,
+        #[graphql(desc = "Resume from the position stored under this name.")] consumer: Option<
+            String,
+        >,
+    ) -> Result<impl Stream<Item = GroupFeedMessage> + use<>> {
+        let target = Target::group(&call(ctx)?.caller, &group_id)?;
+        let event = hand_over(ctx, target, since, Filter::of_reader(types, categories)?, consumer)?;
+        Ok(futures::stream::iter([GroupFeedMessage { group_id, event }]))
+    }
+
+    /// Everything that the token may see, each event once.
+    async fn subscribe_events(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "Start after this cursor. Default: now.")] since: Option<ID>,
+        #[graphql(desc = "Event names, `prefix.*` or `*`.")] types: Option<Vec<String>>,
+        #[graphql(desc = "Only events of these categories.")] categories: Option<Vec<String>>,
+        #[graphql(desc = "Resume from the position stored under this name.")] consumer: Option<
+            String,
+        >,
+    ) -> Result<impl Stream<Item = EventMessage> + use<>> {
+        let event = hand_over(
+            ctx,
+            Target::Everything,
+            since,
+            Filter::of_reader(types, categories)?,
+            consumer,
+        )?;
+        Ok(futures::stream::iter([event]))
+    }
+}
+
+fn hand_over(
+    ctx: &Context,
+    target: Target,
+    since: Option<ID>,
+    filter: Filter,
+    consumer: Option<String>,
+) -> Result<EventMessage> {
+    let since = since.map(|id| EventId::parse_cursor("since", &id)).transpose()?;
+    ctx.data_unchecked::<Arc<Handover>>()
+        .put(Request { target, since, filter, name: None }, consumer)?;
+    Ok(EventMessage { event_id: ID_MARKER.as_str().into(), data: DATA_MARKER.clone() })
+}

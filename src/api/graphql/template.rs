@@ -1,0 +1,91 @@
+//! A subscription's message, rendered once with holes where each event's values go.
+//!
+//! The executor answers the subscription with one made-up event whose values are markers. Whatever it
+//! wrote around them (aliases, fragments, `__typename`, the feed's id) is the same for every real
+//! event, so sending one is a few copies.
+
+use std::sync::LazyLock;
+
+use uuid::Uuid;
+
+use crate::error::{Error, Result};
+use crate::event::Event;
+
+/// Random and never sent, so that no caller's text can contain them.
+pub(super) static ID_MARKER: LazyLock<String> = LazyLock::new(|| Uuid::new_v4().to_string());
+pub(super) static DATA_MARKER: LazyLock<String> = LazyLock::new(|| Uuid::new_v4().to_string());
+
+const MAX_ENVELOPES: usize = 16;
+
+/// What a transport puts around each GraphQL response.
+pub struct Wrapping {
+    pub before: String,
+    pub after: &'static str,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Hole {
+    Id,
+    Envelope,
+}
+
+pub struct Template {
+    text: Box<[u8]>,
+    /// Offsets into `text`, in order.
+    holes: Box<[(u32, Hole)]>,
+    /// The length of a message, less its envelopes.
+    fixed_length: u32,
+    envelopes: u32,
+}
+
+impl Template {
+    pub(super) fn new(wrapping: &Wrapping, response: &str) -> Result<Self> {
+        let message = [&wrapping.before, response, wrapping.after].concat();
+        let quoted_data = format!("\"{}\"", *DATA_MARKER);
+        let find = |marker: &str, hole| {
+            Vec::from_iter(message.match_indices(marker).map(|(at, it)| (at, it.len(), hole)))
+        };
+        let (ids, envelopes) = (find(&ID_MARKER, Hole::Id), find(&quoted_data, Hole::Envelope));
+        if envelopes.len() > MAX_ENVELOPES {
+            return Err(Error::too_large("query", "selects `data` more than 16 times"));
+        }
+        let mut markers = [&ids[..], &envelopes[..]].concat();
+        markers.sort_unstable_by_key(|(at, ..)| *at);
+
+        let (mut text, mut holes, mut copied) = (Vec::new(), Vec::new(), 0);
+        for (at, length, hole) in markers {
+            text.extend_from_slice(&message.as_bytes()[copied..at]);
+            holes.push((text.len() as u32, hole));
+            copied = at + length;
+        }
+        text.extend_from_slice(&message.as_bytes()[copied..]);
+        let fixed_length = (text.len() + 36 * ids.len()) as u32;
+        Ok(Self {
+            text: text.into(),
+            holes: holes.into(),
+            fixed_length,
+            envelopes: envelopes.len() as u32,
+        })
+    }
+
+    #[inline]
+    pub fn length(&self, event: &Event) -> usize {
+        let envelopes = self.envelopes as usize;
+        self.fixed_length as usize
+            + if envelopes == 0 { 0 } else { envelopes * event.quoted().len() }
+    }
+
+    #[inline]
+    pub fn render(&self, event: &Event, out: &mut Vec<u8>) {
+        let mut copied = 0;
+        for &(at, hole) in &self.holes {
+            out.extend_from_slice(&self.text[copied..at as usize]);
+            match hole {
+                Hole::Id => out.extend_from_slice(event.id.encode(&mut [0; 36]).as_bytes()),
+                Hole::Envelope => out.extend_from_slice(event.quoted()),
+            }
+            copied = at as usize;
+        }
+        out.extend_from_slice(&self.text[copied..]);
+    }
+}

@@ -1,0 +1,175 @@
+use axum::Json;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use uuid::Uuid;
+
+use super::extract::{Admitted, Id, Parameters};
+use super::paging::{self, Link, time};
+use crate::error::{Error, Result};
+use crate::webhook::delivery::{self, Start, Status};
+
+/// One event's way to one webhook. It never holds the payload.
+#[derive(Serialize, ToSchema)]
+pub struct Delivery {
+    id: Uuid,
+    webhook_id: Uuid,
+    event_id: Uuid,
+    event_type: String,
+    status: Status,
+    attempt_count: i32,
+    #[schema(format = DateTime)]
+    next_attempt_at: Option<String>,
+    attempts: Vec<Attempt>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Attempt {
+    number: i32,
+    #[schema(format = DateTime)]
+    at: String,
+    duration_ms: i32,
+    response_status: Option<u16>,
+    /// Cut to 256 characters, like `error`.
+    response_body: Option<String>,
+    error: Option<String>,
+}
+
+impl From<delivery::Delivery> for Delivery {
+    fn from(stored: delivery::Delivery) -> Self {
+        let attempt = |attempt| {
+            let delivery::Attempt {
+                number,
+                at,
+                duration_ms,
+                response_status,
+                response_body,
+                error,
+            } = attempt;
+            Attempt { number, at: time(at), duration_ms, response_status, response_body, error }
+        };
+        let delivery::Delivery { id, webhook_id, event_type, status, attempt_count, .. } = stored;
+        let (event_id, next_attempt_at) =
+            (stored.event_id.into(), stored.next_attempt_at.map(time));
+        let attempts = stored.attempts.into_iter().map(attempt).collect();
+        Self {
+            id,
+            webhook_id,
+            event_id,
+            event_type,
+            status,
+            attempt_count,
+            next_attempt_at,
+            attempts,
+        }
+    }
+}
+
+/// A page by cursor, newest first.
+#[derive(Serialize, ToSchema)]
+pub struct DeliveryPage {
+    next: Option<String>,
+    previous: Option<String>,
+    results: Vec<Delivery>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Listing {
+    /// Default: all of the client's webhooks.
+    webhook_id: Option<Uuid>,
+    event_id: Option<Uuid>,
+    /// Opaque: follow `next` or `previous`.
+    cursor: Option<String>,
+    #[param(value_type = Option<i32>, minimum = 1, maximum = 500, default = 100)]
+    page_size: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct StatusFilter {
+    #[param(inline)]
+    status: Option<Status>,
+}
+
+/// List deliveries
+#[utoipa::path(
+    get, path = "/api/v1/webhooks/deliveries/", operation_id = "listDeliveries", tag = "deliveries",
+    params(Listing, StatusFilter), responses((status = OK, description = "Newest first", body = DeliveryPage))
+)]
+pub async fn list(
+    Admitted { call, .. }: Admitted,
+    link: Link,
+    Parameters(given): Parameters<Listing>,
+    Parameters(StatusFilter { status }): Parameters<StatusFilter>,
+) -> Result<Json<DeliveryPage>> {
+    let start = given.cursor.as_deref().map_or(Ok(Start::Newest), parse_cursor)?;
+    let (event_id, limit) =
+        (given.event_id.map(Into::into), paging::limit(given.page_size.as_deref())?);
+    let query = delivery::Query { webhook_id: given.webhook_id, event_id, status, start, limit };
+    let delivery::Page { deliveries, has_more } = call.webhooks().deliveries(query).await?;
+
+    let (has_older, has_newer) = match start {
+        Start::Newest => (has_more, false),
+        Start::After(_) => (has_more, true),
+        Start::Before(_) => (true, has_more),
+    };
+    let link_to =
+        |way: &str, edge: &delivery::Delivery| link.with("cursor", &format!("{way}.{}", edge.id));
+    Ok(Json(DeliveryPage {
+        next: deliveries.last().filter(|_| has_older).map(|edge| link_to("after", edge)),
+        previous: deliveries.first().filter(|_| has_newer).map(|edge| link_to("before", edge)),
+        results: deliveries.into_iter().map(Into::into).collect(),
+    }))
+}
+
+fn parse_cursor(text: &str) -> Result<Start> {
+    match text.split_once('.').map(|(way, id)| (way, id.parse())) {
+        Some(("after", Ok(id))) => Ok(Start::After(id)),
+        Some(("before", Ok(id))) => Ok(Start::Before(id)),
+        _ => Err(Error::InvalidCursor("cursor must come from a `next` or `previous` link.".into())),
+    }
+}
+
+/// List dead letters
+///
+/// Deliveries whose retries are exhausted.
+#[utoipa::path(
+    get, path = "/api/v1/webhooks/dead-letter/list", operation_id = "listDeadLetters", tag = "deliveries",
+    params(Listing), responses((status = OK, description = "Newest first", body = DeliveryPage))
+)]
+pub async fn list_dead_letters(
+    request: Admitted,
+    link: Link,
+    given: Parameters<Listing>,
+) -> Result<Json<DeliveryPage>> {
+    list(request, link, given, Parameters(StatusFilter { status: Some(Status::Exhausted) })).await
+}
+
+/// Replay a delivery
+///
+/// Makes one more attempt at a failed or exhausted delivery, with the same bytes.
+#[utoipa::path(
+    post, path = "/api/v1/webhooks/deliveries/{id}/replay", operation_id = "replayDelivery", tag = "deliveries",
+    params(("id" = Uuid, Path)), responses((status = ACCEPTED, description = "Queued", body = Delivery))
+)]
+pub async fn replay(
+    Admitted { call, .. }: Admitted,
+    Id(id): Id,
+) -> Result<(StatusCode, Json<Delivery>)> {
+    Ok((StatusCode::ACCEPTED, Json(call.webhooks().replay_delivery(id).await?.into())))
+}
+
+/// Ping a webhook
+///
+/// Sends a `ping` event to this webhook alone, whatever its filters.
+#[utoipa::path(
+    post, path = "/api/v1/webhooks/{id}/ping", operation_id = "pingWebhook", tag = "webhooks",
+    params(("id" = Uuid, Path)), responses((status = ACCEPTED, description = "Queued", body = Delivery))
+)]
+pub async fn ping(
+    Admitted { call, .. }: Admitted,
+    Id(id): Id,
+) -> Result<(StatusCode, Json<Delivery>)> {
+    Ok((StatusCode::ACCEPTED, Json(call.webhooks().ping(id).await?.into())))
+}

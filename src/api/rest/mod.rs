@@ -1,0 +1,96 @@
+//! The REST API and the token endpoint: thin doors to the code behind GraphQL.
+
+mod deliveries;
+mod events;
+mod extract;
+mod openapi;
+mod paging;
+mod token;
+mod webhooks;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::{Method, Uri};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::Response;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+pub use openapi::document;
+
+use super::{Api, body, exchange};
+use crate::error::Result;
+use crate::gateway::Call;
+
+/// The routes that need a token. The OpenAPI document is made from this same list.
+fn protected() -> OpenApiRouter<Arc<Api>> {
+    OpenApiRouter::new()
+        .routes(routes!(events::publish))
+        .routes(routes!(events::replay))
+        .routes(routes!(events::list_types, events::define_types))
+        .routes(routes!(webhooks::list, webhooks::create))
+        .routes(routes!(webhooks::read, webhooks::update, webhooks::delete))
+        .routes(routes!(webhooks::rotate_secret))
+        .routes(routes!(deliveries::ping))
+        .routes(routes!(deliveries::list))
+        .routes(routes!(deliveries::list_dead_letters))
+        .routes(routes!(deliveries::replay))
+}
+
+fn open() -> OpenApiRouter<Arc<Api>> {
+    OpenApiRouter::new().routes(routes!(token::issue)).routes(routes!(openapi::serve))
+}
+
+pub(super) fn routes(api: &Arc<Api>) -> Router<Arc<Api>> {
+    protected().route_layer(from_fn_with_state(api.clone(), admit)).merge(open()).into()
+}
+
+/// Authenticates a request and gives its handler the [`Call`] and the whole body.
+async fn admit(State(api): State<Arc<Api>>, request: Request, next: Next) -> Result<Response> {
+    let (mut head, content) = request.into_parts();
+    let call = match api.gateway.admit(exchange::authorization(&head.headers)).await {
+        Ok((_, grant)) => Call::new(api.gateway.clone(), grant.into()),
+        Err(error) => {
+            body::discard(content);
+            return Err(error);
+        }
+    };
+    let bytes = body::read(content, body::MAX_BYTES).await?;
+    let key = match head.method {
+        Method::POST => exchange::idempotency_key(&head.headers, &call, head.uri.path(), &bytes)?,
+        _ => None,
+    };
+    let is_safe = head.method.is_safe();
+    let run = move |call| {
+        head.extensions.insert(extract::Admitted { call, body: bytes });
+        next.run(Request::from_parts(head, Default::default()))
+    };
+    if is_safe {
+        exchange::while_reachable(&api.gateway.tail, run(call.into())).await
+    } else {
+        exchange::change(call, key, run).await
+    }
+}
+
+/// Rewrites a path to the spelling that is routed: with or without its trailing slash, and with
+/// `/api/webhooks/` standing for `/api/v1/webhooks/`.
+pub(super) fn normalize(uri: &mut Uri) {
+    const WITHOUT_SLASH: [&str; 6] =
+        ["/graphql", "/openapi.json", "/list", "/replay", "/ping", "/rotate-secret"];
+    let path = uri.path();
+    if !["/api/", "/o/", "/graphql"].iter().any(|prefix| path.starts_with(prefix)) {
+        return;
+    }
+    let bare = path.strip_suffix('/').unwrap_or(path);
+    let slash = if WITHOUT_SLASH.iter().any(|ending| bare.ends_with(ending)) { "" } else { "/" };
+    let (prefix, rest) =
+        bare.strip_prefix("/api/webhooks/").map_or(("", bare), |rest| ("/api/v1/webhooks/", rest));
+    if !prefix.is_empty() || bare.len() + slash.len() != path.len() {
+        let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+        if let Ok(normal) = format!("{prefix}{rest}{slash}{query}").parse() {
+            *uri = normal;
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! The OpenAPI document, made from the routes and the types that they use.
+
+use std::sync::LazyLock;
+
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use serde_json::{Value, json};
+use utoipa::{OpenApi, ToSchema};
+use uuid::Uuid;
+
+use crate::api::error::ErrorBody;
+use crate::auth::Organization;
+use crate::auth::catalogue::{BuiltIn, EventType, EventTypeInput};
+use crate::event::{Device, EventId, partner_envelope};
+use crate::publish::EventInput;
+
+/// What every route that needs a token may answer.
+const REFUSALS: [(&str, &str); 8] = [
+    ("400", "The request is not valid; the message names the field and the cause"),
+    ("401", "The token is missing, malformed, expired or revoked"),
+    ("403", "`insufficient_scope`, `scope_not_available` or `partner_suspended`"),
+    ("404", "It does not exist, or is someone else's"),
+    ("409", "`conflict`, `version_conflict` or `idempotency_key_reuse`"),
+    ("413", "Past a limit"),
+    ("429", "Over the rate limit; see Retry-After"),
+    ("503", "The database is unavailable; see Retry-After"),
+];
+
+#[derive(OpenApi)]
+#[openapi(info(title = "Feedgate"), components(schemas(ErrorBody)))]
+struct Base;
+
+/// This document
+#[utoipa::path(
+    get, path = "/api/v1/openapi.json", operation_id = "getOpenApi", tag = "meta", security(()),
+    responses((status = OK, description = "OpenAPI 3.1", body = Object))
+)]
+pub async fn serve() -> impl IntoResponse {
+    static TEXT: LazyLock<String> = LazyLock::new(|| document().to_string());
+    ([(CONTENT_TYPE, "application/json")], TEXT.as_str())
+}
+
+pub fn document() -> Value {
+    let routes = super::protected().merge(super::open()).into_openapi();
+    let mut document = json!(Base::openapi().merge_from(routes));
+    document["security"] = json!([{"oauth2": []}]);
+    document["components"]["securitySchemes"]["oauth2"] = json!({"type": "oauth2", "flows": {"clientCredentials": {"tokenUrl": "/o/token/", "scopes": {}}}});
+
+    let paths = document["paths"].as_object_mut().into_iter().flat_map(|paths| paths.values_mut());
+    for (method, operation) in paths.filter_map(Value::as_object_mut).flatten() {
+        if operation.get("security").is_none() {
+            describe_protected(method, operation);
+        }
+    }
+    let samples = BuiltIn::ALL.into_iter().flat_map(BuiltIn::types).map(sample);
+    document["webhooks"]["event"]["post"] = json!({
+        "summary": "An event, as a webhook is sent it",
+        "description": "Each sample is in the envelope that its catalogue's readers usually take.",
+        "security": [],
+        "requestBody": {"content": {"application/json": {
+            "schema": {"$ref": "#/components/schemas/AnyEnvelope"},
+            "examples": serde_json::Map::from_iter(samples),
+        }}},
+        "responses": {"2XX": {"description": "Delivered"}, "410": {"description": "Gone: pauses the webhook"}},
+    });
+    document
+}
+
+fn describe_protected(method: &str, operation: &mut Value) {
+    for (status, description) in REFUSALS {
+        let content =
+            json!({"application/json": {"schema": {"$ref": "#/components/schemas/ErrorBody"}}});
+        operation["responses"][status] = json!({"description": description, "content": content});
+    }
+    if method == "post" {
+        let mut parameters = operation["parameters"].as_array().cloned().unwrap_or_default();
+        parameters.push(json!({
+            "name": "Idempotency-Key",
+            "in": "header",
+            "description": "For 24 hours, the same key and body get the same reply and have no further effect.",
+            "schema": {"type": "string", "minLength": 1, "maxLength": 255},
+        }));
+        operation["parameters"] = parameters.into();
+    }
+}
+
+/// A catalogue entry's example, put through the code that encodes real events.
+fn sample(entry: EventType) -> (String, Value) {
+    let is_device = entry.name.contains('.');
+    let input = EventInput {
+        event: entry.name.as_str().into(),
+        category: Some(entry.category.into()),
+        group_id: Some("grp_1".into()),
+        device: is_device
+            .then(|| Device { uid: "dev_1".into(), imei: Some("353456789012345".into()) }),
+        timestamp: Some("2026-05-11T10:00:00Z".into()),
+        data: entry.example,
+        ..EventInput::default()
+    };
+    let draft =
+        input.draft(&Organization::new("example".into())).expect("built-in examples are valid");
+    let envelope = draft.seal(EventId::from_tick(1_778_493_600_000 << 12, 1 << 63)).envelope;
+    let envelope = if is_device { partner_envelope(&envelope, Uuid::max()) } else { envelope };
+    let value: Value = serde_json::from_str(&envelope).expect("envelopes are JSON");
+    (entry.name, json!({"summary": entry.description, "value": value}))
+}
+
+pub use shapes::*;
+
+/// The shapes that handlers read or write as text, and that therefore exist only to be described.
+#[expect(dead_code)]
+mod shapes {
+    use super::*;
+
+    #[derive(ToSchema)]
+    #[serde(untagged)]
+    pub enum EventInputs {
+        One(Box<EventInput>),
+        Many(Vec<EventInput>),
+    }
+
+    #[derive(ToSchema)]
+    #[serde(untagged)]
+    pub enum EventTypeInputs {
+        One(EventTypeInput),
+        Many(Vec<EventTypeInput>),
+    }
+
+    #[derive(ToSchema)]
+    pub struct OutboundPage {
+        data: Vec<AnyEnvelope>,
+        /// Where the next page starts. Null when `has_more` is false.
+        next_cursor: Option<Uuid>,
+        has_more: bool,
+        /// Where the next poll starts. It also moves past events that the filters left out.
+        resume_cursor: Uuid,
+    }
+
+    /// Which one depends on how the client was made.
+    #[derive(ToSchema)]
+    #[serde(untagged)]
+    pub enum AnyEnvelope {
+        V1(Box<Envelope>),
+        Partner(Box<PartnerEnvelope>),
+    }
+
+    #[derive(ToSchema)]
+    #[serde(rename_all = "camelCase")]
+    pub struct Envelope {
+        #[schema(example = "1.0")]
+        version: String,
+        event_id: Uuid,
+        #[schema(format = DateTime)]
+        timestamp: String,
+        level: String,
+        event: String,
+        category: String,
+        group_id: Option<String>,
+        user_id: Option<String>,
+        request_id: Option<String>,
+        batch_id: Option<String>,
+        error: Value,
+        #[schema(value_type = Object)]
+        data: Value,
+        /// Present only where the event has one.
+        device: Option<Device>,
+    }
+
+    #[derive(ToSchema)]
+    pub struct PartnerEnvelope {
+        id: Uuid,
+        r#type: String,
+        #[schema(format = DateTime)]
+        occurred_at: String,
+        /// The client's id.
+        partner_integration_id: Uuid,
+        device: Option<Device>,
+        #[schema(value_type = Object)]
+        data: Value,
+    }
+}

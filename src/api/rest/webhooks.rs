@@ -1,0 +1,175 @@
+use axum::Json;
+use axum::http::StatusCode;
+use futures::future::try_join_all;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::extract::{Admitted, Id, Parameters};
+use super::paging::{Link, Numbered, PageParameters, time};
+use crate::error::Result;
+use crate::gateway::Call;
+use crate::webhook::{self, RetryPolicy, Rotated, Settings};
+
+/// An endpoint that is sent events.
+#[derive(Serialize, ToSchema)]
+pub struct Webhook {
+    id: Uuid,
+    url: String,
+    description: Option<String>,
+    active: bool,
+    /// Set when the gateway paused it.
+    paused_reason: Option<String>,
+    types: Vec<String>,
+    devices: Vec<String>,
+    groups: Vec<String>,
+    retry_policy: RetryPolicy,
+    max_retries: usize,
+    /// The waits in seconds that the policy comes to.
+    retry_schedule: Vec<i32>,
+    max_concurrency: i32,
+    /// Age of the oldest event that waits for its first attempt.
+    lag_seconds: i64,
+    #[schema(format = DateTime)]
+    last_success_at: Option<String>,
+    /// Set when retention removed events before they were sent.
+    #[schema(format = DateTime)]
+    missed_events_before: Option<String>,
+    version: i32,
+    #[schema(format = DateTime)]
+    created_at: String,
+}
+
+impl Webhook {
+    async fn of(call: &Call, stored: webhook::Webhook) -> Result<Self> {
+        Ok(Self {
+            lag_seconds: call.webhooks().lag_seconds(&stored).await?,
+            active: stored.is_active(),
+            types: stored.filter.types.to_vec(),
+            devices: stored.filter.devices.to_vec(),
+            groups: stored.filter.groups.to_vec(),
+            max_retries: stored.retry_schedule.len(),
+            last_success_at: stored.last_success_at.map(time),
+            missed_events_before: stored.missed_events_before.map(time),
+            created_at: time(stored.created_at),
+            id: stored.id,
+            url: stored.url,
+            description: stored.description,
+            paused_reason: stored.paused_reason,
+            retry_policy: stored.retry_policy,
+            retry_schedule: stored.retry_schedule,
+            max_concurrency: stored.max_concurrency,
+            version: stored.version,
+        })
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct WebhookWithSecret {
+    #[serde(flatten)]
+    webhook: Webhook,
+    /// The key of both signatures. It is shown only here.
+    secret: String,
+    /// Until then the previous secret signs too.
+    #[schema(format = DateTime)]
+    overlap_ends_at: Option<String>,
+}
+
+impl WebhookWithSecret {
+    async fn of(
+        call: &Call,
+        Rotated { webhook, secret, overlap_ends_at }: Rotated,
+    ) -> Result<Json<Self>> {
+        let webhook = Webhook::of(call, webhook).await?;
+        Ok(Json(Self {
+            webhook,
+            secret: secret.expose().into(),
+            overlap_ends_at: overlap_ends_at.map(time),
+        }))
+    }
+}
+
+/// List webhooks
+///
+/// Like every webhook route, it needs `webhooks:manage` and covers the calling client's own.
+#[utoipa::path(
+    get, path = "/api/v1/webhooks/", operation_id = "listWebhooks", tag = "webhooks", params(PageParameters),
+    responses((status = OK, description = "Oldest first", body = inline(Numbered<Webhook>)))
+)]
+pub async fn list(
+    Admitted { call, .. }: Admitted,
+    link: Link,
+    Parameters(page): Parameters<PageParameters>,
+) -> Result<Json<Numbered<Webhook>>> {
+    let Numbered { count, total_pages, next, previous, results } =
+        page.cut(call.webhooks().list().await?, &link)?;
+    let results =
+        try_join_all(results.into_iter().map(|stored| Webhook::of(&call, stored))).await?;
+    Ok(Json(Numbered { count, total_pages, next, previous, results }))
+}
+
+/// Create a webhook
+#[utoipa::path(
+    post, path = "/api/v1/webhooks/", operation_id = "createWebhook", tag = "webhooks", request_body = Settings,
+    responses(
+        (status = CREATED, description = "The webhook and its secret", body = WebhookWithSecret),
+        (status = GONE, description = "Events after `since` are past retention", body = crate::api::error::ErrorBody),
+    )
+)]
+pub async fn create(request: Admitted) -> Result<(StatusCode, Json<WebhookWithSecret>)> {
+    let created = request.call.webhooks().create(request.object()?).await?;
+    Ok((StatusCode::CREATED, WebhookWithSecret::of(&request.call, created).await?))
+}
+
+/// Read a webhook
+#[utoipa::path(
+    get, path = "/api/v1/webhooks/{id}/", operation_id = "getWebhook", tag = "webhooks", params(("id" = Uuid, Path)),
+    responses((status = OK, description = "The webhook", body = Webhook))
+)]
+pub async fn read(Admitted { call, .. }: Admitted, Id(id): Id) -> Result<Json<Webhook>> {
+    Webhook::of(&call, call.webhooks().get(id).await?).await.map(Json)
+}
+
+/// Change a webhook
+#[utoipa::path(
+    patch, path = "/api/v1/webhooks/{id}/", operation_id = "updateWebhook", tag = "webhooks",
+    params(("id" = Uuid, Path)), request_body = Settings,
+    responses((status = OK, description = "The webhook as it now is", body = Webhook))
+)]
+pub async fn update(request: Admitted, Id(id): Id) -> Result<Json<Webhook>> {
+    Webhook::of(&request.call, request.call.webhooks().update(id, request.object()?).await?)
+        .await
+        .map(Json)
+}
+
+/// Delete a webhook
+#[utoipa::path(
+    delete, path = "/api/v1/webhooks/{id}/", operation_id = "deleteWebhook", tag = "webhooks",
+    params(("id" = Uuid, Path)), responses((status = NO_CONTENT, description = "Deleted, with its deliveries"))
+)]
+pub async fn delete(Admitted { call, .. }: Admitted, Id(id): Id) -> Result<StatusCode> {
+    call.webhooks().delete(id).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rotation {
+    /// How long the old secret signs too, up to 7 days.
+    #[serde(default)]
+    overlap_seconds: i32,
+}
+
+/// Rotate a webhook's secret
+#[utoipa::path(
+    post, path = "/api/v1/webhooks/{id}/rotate-secret", operation_id = "rotateWebhookSecret", tag = "webhooks",
+    params(("id" = Uuid, Path)), request_body = Option<Rotation>,
+    responses((status = OK, description = "The webhook and its new secret", body = WebhookWithSecret))
+)]
+pub async fn rotate_secret(request: Admitted, Id(id): Id) -> Result<Json<WebhookWithSecret>> {
+    let Rotation { overlap_seconds } = request.object()?;
+    WebhookWithSecret::of(
+        &request.call,
+        request.call.webhooks().rotate_secret(id, overlap_seconds).await?,
+    )
+    .await
+}
