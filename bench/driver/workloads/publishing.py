@@ -69,7 +69,7 @@ def from_a_file(rig: Rig) -> Samples:
 
         def publish() -> Figures:
             start = time.monotonic()
-            output([layout.FEEDGATE, "publish", file], layout.LOAD_CORE, env)
+            output([layout.FEEDGATE, "publish", "--file", file], layout.LOAD_CORE, env)
             return {EVENTS.key: FILE_EVENTS / (time.monotonic() - start)}
 
         figures = loadgen.cores_during(tenant.server, publish)
@@ -97,5 +97,5 @@ WIDE = (
         (Figure("p50_ms", "ms median", True), Figure("p99_ms", "ms p99", True, limit=50)),
         alone("--way-in sql --subscribers 1 --rate 100 --warmup-secs 0.5 --secs 4"),
     ),
-    Workload("in-cli", "`feedgate publish` with a file of 100,000 events", (EVENTS,), from_a_file),
+    Workload("in-cli", "`feedgate publish --file` with 100,000 events", (EVENTS,), from_a_file),
 )
