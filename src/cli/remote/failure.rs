@@ -5,6 +5,7 @@ use std::time::Duration;
 use reqwest::header::RETRY_AFTER;
 use reqwest::{Response, StatusCode};
 use serde_json::Value;
+use url::Url;
 
 use super::terminal::{printable, root_cause};
 
@@ -22,12 +23,13 @@ pub enum Failure {
 }
 
 impl Failure {
+    pub fn unreachable(url: &Url, error: &dyn std::error::Error) -> Self {
+        Self::Unreachable { url: url.origin().ascii_serialization(), cause: root_cause(error) }
+    }
+
     pub fn of_request(error: reqwest::Error) -> Self {
         match error.url().filter(|_| error.is_connect()) {
-            Some(url) => {
-                let url = url.origin().ascii_serialization();
-                Self::Unreachable { url, cause: root_cause(&error) }
-            }
+            Some(url) => Self::unreachable(url, &error),
             None => Self::Cut(root_cause(&error)),
         }
     }

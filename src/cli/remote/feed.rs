@@ -125,7 +125,7 @@ impl Feed {
                 return Err(failure);
             }
             let wait = self.backoff.next_wait().max(failure.retry_after());
-            eprintln!("{failure}; reconnecting in {wait:.1?}");
+            eprintln!("{failure}; reconnecting in {:.1} s", wait.as_secs_f32());
             tokio::time::sleep(wait).await;
 
             match subscribe(&mut self.gateway, &self.args, self.cursor).await {

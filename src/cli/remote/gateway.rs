@@ -191,7 +191,7 @@ impl Gateway {
                 self.forget_token();
             } else if failure.is_passing() && backoff.failures() < MAX_RETRIES {
                 let wait = backoff.next_wait().max(failure.retry_after());
-                announce(format!("{failure}; trying again in {wait:.1?}"));
+                announce(format!("{failure}; trying again in {:.1} s", wait.as_secs_f32()));
                 tokio::time::sleep(wait).await;
             } else {
                 return Err(failure);

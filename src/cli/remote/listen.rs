@@ -1,6 +1,5 @@
 //! `feedgate listen`
 
-use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
@@ -16,6 +15,7 @@ use super::feed::{self, Feed};
 use super::gateway::{self, Gateway, http_url};
 use super::socket::Received;
 use super::terminal::{BAD, FAINT, GOOD, STRONG, paint, root_cause};
+use crate::cli::print;
 use crate::event::{EventId, partner_envelope};
 use crate::webhook::{Secret, Signer};
 
@@ -44,6 +44,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let mut gateway = Gateway::new(args.connection)?;
     let receiver = Receiver {
         http: Client::builder()
+            .user_agent(concat!("feedgate/", env!("CARGO_PKG_VERSION")))
             .no_proxy()
             .redirect(redirect::Policy::none())
             .retry(reqwest::retry::never())
@@ -57,7 +58,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     };
     let mut feed = Feed::open(gateway, args.events).await?;
     if args.secret.is_none() {
-        writeln!(io::stdout(), "Signing secret: {}", paint(STRONG, secret.expose()))?;
+        print(format_args!("Signing secret: {}", paint(STRONG, secret.expose())))?;
     }
 
     let (mut settled, mut abandoned) = (feed.cursor(), 0);
@@ -140,7 +141,7 @@ impl Receiver {
         name: &str,
         number: u32,
         body: Bytes,
-    ) -> io::Result<Outcome> {
+    ) -> anyhow::Result<Outcome> {
         let headers = self.signer.headers(id, name, number, &body);
         let started = Instant::now();
         let answer = self.http.post(self.url.clone()).headers(headers).body(body).send().await;
@@ -156,7 +157,7 @@ impl Receiver {
         let style = if outcome == Outcome::Accepted { GOOD } else { BAD };
         let facts = format!("{id}  attempt {number}  {} ms", started.elapsed().as_millis());
         let (name, facts) = (paint(STRONG, name), paint(FAINT, &facts));
-        writeln!(io::stdout(), "{name}  {facts}  {}", paint(style, &verdict))?;
+        print(format_args!("{name}  {facts}  {}", paint(style, &verdict)))?;
         Ok(outcome)
     }
 }

@@ -65,7 +65,8 @@ impl Socket {
         let uri: http::Uri = uri.parse().map_err(|cause| cut(&cause))?;
         let request = ClientRequestBuilder::new(uri).with_sub_protocol("graphql-transport-ws");
         let connecting = timeout(HANDSHAKE_TIMEOUT, tokio_tungstenite::connect_async(request));
-        let (stream, _) = connecting.await.map_err(|late| cut(&late))?.map_err(failed_handshake)?;
+        let connected = connecting.await.map_err(|late| Failure::unreachable(endpoint, &late))?;
+        let (stream, _) = connected.map_err(|cause| failed_handshake(endpoint, &cause))?;
 
         let mut socket = Self(stream);
         let credentials = json!({ "Authorization": format!("Bearer {token}") });
@@ -120,12 +121,12 @@ fn cut(cause: &dyn std::error::Error) -> Failure {
     Failure::Cut(root_cause(cause))
 }
 
-fn failed_handshake(cause: tungstenite::Error) -> Failure {
+fn failed_handshake(endpoint: &Url, cause: &tungstenite::Error) -> Failure {
     match cause {
         tungstenite::Error::Http(response) => {
             Refusal::of_status(response.status(), "the WebSocket upgrade was refused".into()).into()
         }
-        cause => cut(&cause),
+        cause => Failure::unreachable(endpoint, cause),
     }
 }
 

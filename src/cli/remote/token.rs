@@ -1,6 +1,5 @@
 //! `feedgate token`
 
-use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::ensure;
@@ -8,6 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::gateway::{self, Gateway};
+use crate::cli::print;
 
 const ISSUE_USER_TOKEN: &str = "\
     mutation($user: String!, $groups: [String!], $scopes: [String!], $ttl: Int) {
@@ -62,5 +62,5 @@ pub async fn run(Args { user, groups, ttl, scope, connection }: Args) -> anyhow:
         let attempt = async |gateway: &mut Gateway| gateway.token(scope).await;
         gateway.retrying(attempt, |notice| eprintln!("{notice}")).await?
     };
-    Ok(writeln!(io::stdout(), "{token}")?)
+    print(token)
 }

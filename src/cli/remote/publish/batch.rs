@@ -4,6 +4,7 @@ use bytes::Bytes;
 use serde::Deserialize;
 use uuid::Uuid;
 
+use super::records::without_position;
 use crate::cli::remote::failure::Failure;
 use crate::cli::remote::gateway::Gateway;
 use crate::event::EventId;
@@ -59,20 +60,26 @@ impl Batch {
             // Set beforehand, since Ctrl-C may drop this future with the request under way.
             let was_in_doubt = std::mem::replace(&mut self.in_doubt, true);
             let answer = gateway.post::<Answer>("/api/v1/events/", body.clone(), Some(key)).await;
-            if answer.as_ref().is_err_and(Failure::had_no_effect) {
+            if answer.as_ref().err().is_none_or(Failure::had_no_effect) {
                 self.in_doubt = was_in_doubt;
             }
             answer
         };
-        Ok(gateway.retrying(attempt, announce).await?.data)
+        let mut published = gateway.retrying(attempt, announce).await?.data;
+        if self.in_doubt {
+            // They may be duplicates of nothing but our own unanswered request.
+            published.iter_mut().for_each(|event| event.duplicate = false);
+        }
+        Ok(published)
     }
 }
 
-/// Takes `events[3].` off the front of a refusal and returns the 3, which only we can interpret.
+/// Returns the 3 of a refusal that begins `events[3].`, and rids the refusal of its references to
+/// the batch, which the user has never seen.
 pub fn take_culprit(failure: &mut Failure) -> Option<usize> {
     let Failure::Refused(refusal) = failure else { return None };
     let (index, cause) = refusal.detail.strip_prefix("events[")?.split_once(']')?;
     let index = index.parse().ok()?;
-    refusal.detail = cause.trim_start_matches(['.', ':', ' ']).to_owned();
+    refusal.detail = without_position(cause.trim_start_matches(['.', ':', ' '])).to_owned();
     Some(index)
 }

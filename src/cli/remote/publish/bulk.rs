@@ -1,6 +1,6 @@
 //! Publishes a stream of events in order, one batch at a time, and says how far it got.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use anyhow::{anyhow, bail};
@@ -10,6 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use super::batch::{Batch, take_culprit};
 use super::input::Input;
 use super::records::Records;
+use crate::cli::print;
 use crate::cli::remote::failure::Failure;
 use crate::cli::remote::gateway::Gateway;
 
@@ -32,9 +33,7 @@ pub async fn publish(gateway: &mut Gateway, input: Input, skip: u64) -> anyhow::
         outcome = run.publish_all() => outcome,
     };
     run.progress.finish_and_clear();
-    if let Err(error) = outcome {
-        bail!("{error:#}\n{}", run.account());
-    }
+    outcome.inspect_err(|_| eprintln!("{}", run.account()))?;
 
     let (new, elapsed) = (events(run.published - run.duplicates), run.progress.elapsed());
     match run.duplicates {
@@ -111,12 +110,8 @@ impl Run<'_> {
         if io::stdout().is_terminal() {
             return Ok(());
         }
-        let ids: String = published.iter().map(|event| format!("{}\n", event.event_id)).collect();
-        match io::stdout().write_all(ids.as_bytes()) {
-            // That nobody reads the ids any more is no reason to stop half way.
-            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            written => Ok(written?),
-        }
+        let ids: Vec<_> = published.iter().map(|event| event.event_id.to_string()).collect();
+        print(ids.join("\n"))
     }
 
     /// Names the event that the gateway refused, if it refused one.

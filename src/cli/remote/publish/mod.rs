@@ -5,7 +5,6 @@ mod bulk;
 mod input;
 mod records;
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
@@ -13,6 +12,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::gateway::{self, Gateway};
+use crate::cli::print;
 use batch::{Batch, take_culprit};
 use input::Input;
 
@@ -106,7 +106,7 @@ pub async fn run(Args { file, skip, one, connection }: Args) -> anyhow::Result<(
         if event.duplicate {
             eprintln!("That idempotency key was used before; nothing new was published.");
         }
-        writeln!(io::stdout(), "{}", event.event_id)?;
+        print(event.event_id)?;
     }
     Ok(())
 }

@@ -124,7 +124,7 @@ impl Records {
     /// Restates the parser's position, which counts from the record's start, as the stream's.
     fn malformed(&self, error: &serde_json::Error) -> Flaw {
         let message = error.to_string();
-        let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+        let cause = without_position(&message);
         if cause == "invalid unicode code point" {
             return self.flaw("this event is not valid UTF-8");
         }
@@ -132,6 +132,13 @@ impl Records {
         let column = error.column() + if error.line() == 1 { self.column } else { 0 };
         self.flaw(format!("invalid JSON: {cause} at line {line}, column {column}"))
     }
+}
+
+/// Drops the " at line 1 column 2" with which serde_json ends a message.
+pub fn without_position(message: &str) -> &str {
+    let is_position = |text: &str| text.split(" column ").all(|part| part.parse::<u64>().is_ok());
+    let split = message.rsplit_once(" at line ").filter(|(_, position)| is_position(position));
+    split.map_or(message, |(cause, _)| cause)
 }
 
 #[cfg(test)]
