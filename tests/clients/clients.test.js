@@ -1,6 +1,7 @@
 // The same promises, kept to every client library on every transport.
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { inspect } from "node:util";
 import { Feed, PUBLISH } from "./harness/api.js";
 import { CLIENTS } from "./harness/clients.js";
 import { startDev } from "./harness/gateway.js";
@@ -35,7 +36,7 @@ for (const [name, client] of Object.entries(CLIENTS)) {
   async function errorOf(t, feed, query, variables) {
     const inbox = run(t, await feed.token(), query, variables);
     const errors = client.errors(await inbox.failed());
-    assert.equal(errors?.length, 1, inbox.failure);
+    assert.equal(errors?.length, 1, inspect(inbox.failure));
     assert.deepEqual(inbox.values, []);
     return errors[0];
   }

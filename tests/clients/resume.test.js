@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import WebSocket from "ws";
 import { Feed } from "./harness/api.js";
-import { pythonGql } from "./harness/clients.js";
+import { CLIENTS } from "./harness/clients.js";
 import { socketEndpoint, startDev, startNode } from "./harness/gateway.js";
 import { Inbox } from "./harness/inbox.js";
 import { loseEvents, startProxy } from "./harness/proxy.js";
@@ -104,9 +104,11 @@ test("a named consumer in Python's gql continues where it stopped, on another no
   }`;
   const operation = { query, variables: { since: await dev.api.latestCursor() } };
 
+  const gql = CLIENTS["Python's gql on graphql-transport-ws"];
+
   async function consume(url, count) {
     const inbox = new Inbox();
-    t.after(pythonGql.run({ url, token }, operation, inbox));
+    t.after(gql.run({ url, token }, operation, inbox));
     return (await inbox.take(count)).map((result) => result.subscribeUserFeed.eventId);
   }
 

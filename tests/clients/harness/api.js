@@ -67,7 +67,7 @@ export class Api {
       const { deliveries } = await this.graphql(
         `query($id: ID, $status: DeliveryStatus) {
           deliveries(webhookId: $id, status: $status) {
-            deliveries { eventId attempts { responseStatus error } }
+            deliveries { id attempts { responseStatus error } }
           }
         }`,
         { id: webhook.id, status },

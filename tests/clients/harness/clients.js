@@ -13,6 +13,9 @@ import WebSocket from "ws";
 import { httpEndpoint, socketEndpoint } from "./gateway.js";
 import { local, Program, PYTHON } from "./program.js";
 
+// Node 20 has no WebSocket of its own, and Apollo's link looks for the global.
+globalThis.WebSocket = WebSocket;
+
 const bearer = (token) => ({ Authorization: `Bearer ${token}` });
 const kindOf = (query) => query.match(/^\w+/)[0];
 
@@ -20,7 +23,6 @@ const openSocket = ({ url, token }) =>
   createSocketClient({
     url: socketEndpoint(url),
     connectionParams: bearer(token),
-    webSocketImpl: WebSocket,
     retryAttempts: 0,
   });
 
@@ -55,9 +57,9 @@ function runUrql(options, { query, variables }, inbox) {
   return source.subscribe(sinkFor(inbox).next).unsubscribe;
 }
 
-export const pythonGql = {
+const pythonGql = (options) => ({
   run({ url, token }, operation, inbox) {
-    const input = JSON.stringify({ url: socketEndpoint(url), token, ...operation });
+    const input = JSON.stringify({ url: socketEndpoint(url), token, ...options, ...operation });
     const program = new Program(PYTHON, [local("python/run_gql.py")], { input });
     program.eachLine((line) => sinkFor(inbox).next(JSON.parse(line)), inbox.error);
     return () => program.stop();
@@ -67,7 +69,7 @@ export const pythonGql = {
     of: (failure) => `${failure.type}: ${failure.cause}`,
     is: /^TransportConnectionFailed: received 4403/,
   },
-};
+});
 
 export const CLIENTS = {
   "graphql-ws": {
@@ -136,5 +138,7 @@ export const CLIENTS = {
     refusal: { of: (error) => error.graphQLErrors[0].extensions.code, is: /^unauthenticated$/ },
   },
 
-  "Python's gql": pythonGql,
+  "Python's gql": pythonGql({}),
+
+  "Python's gql on graphql-transport-ws": pythonGql({ subprotocols: ["graphql-transport-ws"] }),
 };

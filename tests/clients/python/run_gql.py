@@ -9,8 +9,15 @@ from gql.transport.exceptions import TransportError
 from gql.transport.websockets import WebsocketsTransport
 
 
-async def run(url: str, token: str, query: str, variables: dict[str, object] | None = None) -> None:
-    transport = WebsocketsTransport(url, init_payload={"Authorization": f"Bearer {token}"})
+async def run(
+    url: str,
+    token: str,
+    query: str,
+    variables: dict[str, object] | None = None,
+    subprotocols: list[str] | None = None,
+) -> None:
+    authorization = {"Authorization": f"Bearer {token}"}
+    transport = WebsocketsTransport(url, init_payload=authorization, subprotocols=subprotocols)
     try:
         async with Client(transport=transport) as session:
             async for data in session.subscribe(GraphQLRequest(query, variable_values=variables)):
