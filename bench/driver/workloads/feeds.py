@@ -182,6 +182,8 @@ WIDE = (
             Figure("return_secs", "s until all are live", True, limit=5),
             Figure("answer_p99_ms", "ms p99 to publish", True),
         ),
-        alone("--subscribers 10000 --groups 100 --history 50 --rate 200", since_now),
+        alone(
+            "--subscribers 10000 --groups 100 --history 50 --rate 200 --publishers 50", since_now
+        ),
     ),
 )

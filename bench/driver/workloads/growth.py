@@ -16,7 +16,6 @@ MEMORY = Figure("rss_mib", "MiB in all", lower_is_better=True)
 PER_SUBSCRIPTION = (
     CPU,
     Figure("kib_per_subscription", "KiB per subscription", lower_is_better=True),
-    Figure("subscribe_us", "µs per subscription to go live", lower_is_better=True),
 )
 
 
@@ -31,8 +30,7 @@ def subscribed(usual: int, options: Callable[[int], str]) -> Callable[[Rig], Sam
                 f"--warmup-secs 1 --secs 2 --batch 100 {options(count)}"
             )
             with gateway(rig.postgres) as feedgate:
-                figures = loadgen.feed(feedgate.tenant().server, load)
-            yield size, figures | {"subscribe_us": figures["subscribe_secs"] * 1e6 / count}
+                yield size, loadgen.feed(feedgate.tenant().server, load)
 
     return run
 

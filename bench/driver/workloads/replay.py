@@ -27,8 +27,7 @@ class Span:
             event_id = postgres.sql(f"select id from feedgate.events order by {order} limit 1")
             return int(event_id.replace("-", "")[:12], 16)
 
-        # The load generator's greeting comes first, and belongs to no batch.
-        return Span(ms("id offset 1") + 1, ms(f"id desc offset {BATCH}"))
+        return Span(ms("id"), ms(f"id desc offset {BATCH}"))
 
     def options(self, secs: float) -> str:
         return f"--from-ms {self.from_ms} --to-ms {self.to_ms} --batch {BATCH} --secs {secs}"
@@ -78,7 +77,7 @@ def noisy_neighbour(rig: Rig) -> Samples:
             stack.enter_context(loadgen.running(noisy, command, options, f"noise-{n}"))
             for n, (command, options) in enumerate(loads)
         ]
-        load = "--subscribers 10 --rate 50 --publishers 8 --warmup-secs 0.5 --secs 4"
+        load = "--subscribers 10 --rate 50 --publishers 64 --warmup-secs 0.5 --secs 4"
         figures = loadgen.feed(quiet, load)
         published, *replayed = (finished() for finished in noise)
         figures["noisy_events_per_s"] = published["events_per_s"]

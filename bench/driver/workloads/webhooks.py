@@ -70,7 +70,7 @@ def paced(hanging: int) -> Callable[[Rig], Samples]:
             hooks = [(sink.url(n, n >= answering), group_name(n)) for n in range(ENDPOINTS)]
             secrets = tenant.client.create_webhooks(hooks, since=None)
             load = f"--subscribers 0 --groups {ENDPOINTS} --rate 100 --warmup-secs 2 --secs 5"
-            published = loadgen.feed(tenant.server, load)
+            published = loadgen.feed(tenant.server, f"{load} --publishers 8")
             # Whole rounds of the endpoints, after one greeting to the first.
             rounds = int(published["acknowledged"]) // ENDPOINTS
             yield FEEDGATE, published | sink.figures(rounds * answering + 1, secrets)

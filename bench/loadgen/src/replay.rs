@@ -104,9 +104,11 @@ fn request(args: &Args) -> Vec<u8> {
 
 /// A page is full, and holds each batch's events once and in order.
 fn check(page: &[u8], batch: u32) -> Result<()> {
-    let seqs: Vec<u32> = Probe::find_all(page).map(|probe| probe.seq).collect();
+    let probes: Vec<Probe> = Probe::find_all(page).collect();
     let start = || String::from_utf8_lossy(&page[..page.len().min(400)]);
-    ensure!(seqs.len() == PAGE, "a page of {} events: {}", seqs.len(), start());
+    ensure!(probes.len() == PAGE, "a page of {} events: {}", probes.len(), start());
+    // Warm-up events belong to no batch.
+    let seqs: Vec<u32> = probes.iter().filter(|p| p.phase > 0).map(|p| p.seq).collect();
     for pair in seqs.windows(2) {
         let next = pair[0] + 1;
         let new_batch = next.is_multiple_of(batch) && pair[1].is_multiple_of(batch);

@@ -16,8 +16,6 @@ pub struct Report {
     envelope_bytes: usize,
     /// Events that the server acknowledged, warm-up included.
     acknowledged: usize,
-    /// Until every subscription had had its first event.
-    subscribe_secs: f64,
     kib_per_subscription: f64,
     /// How far the server's peak RSS lies above its RSS before the measured phase.
     rss_growth_mib: f64,
@@ -40,9 +38,8 @@ pub fn play(args: &Args) -> Result<Report> {
     let mut report = Report::default();
 
     driver.greet(&[0])?;
-    let (rss_alone, start) = (args.watched.rss_kib()?, Instant::now());
+    let rss_alone = args.watched.rss_kib()?;
     driver.connect()?;
-    report.subscribe_secs = start.elapsed().as_secs_f64();
     driver.wait(Duration::from_secs_f64(args.idle_secs), |_| false)?;
     let rss_subscribed = args.watched.rss_kib()?;
     report.kib_per_subscription = (rss_subscribed - rss_alone) / f64::from(args.subscriptions());
