@@ -36,9 +36,10 @@ def draw(results: Results, workloads: Iterable[Workload]) -> str:
                 elements.append(f'<g transform="translate({left} {top + n * LINE})">{line}</g>')
         top += (len(pair[0]) + 1) * LINE
     width = 2 * (MARGIN + PANEL_WIDTH)
+    size = f'width="{width}" height="{top}" viewBox="0 0 {width} {top}"'
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" viewBox="0 0 {width} {top}">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" {size}>',
             "<title>Feedgate beside each peer</title>",
             f"<style>{STYLE}</style>",
             '<rect width="100%" height="100%" rx="8" fill="#fff"/>',

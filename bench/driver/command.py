@@ -1,11 +1,14 @@
 """The command line: choose workloads, measure them, record and report."""
 
 import argparse
+import fcntl
 import resource
 import signal
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from . import build, machine, report, wording
@@ -74,7 +77,6 @@ def run_all(arguments: argparse.Namespace) -> int:
     with_feedgate, with_peers = arguments.only != "peers", arguments.only != "feedgate"
     workloads = [w for w in select(arguments.names) if with_feedgate or w in GROUPS["targets"]]
     build.everything(product=with_feedgate)
-    LOGS.mkdir(exist_ok=True)
     results.machine = machine.describe()
     run, start = datetime.now(UTC).isoformat(timespec="seconds"), time.monotonic()
     with private_postgres() as postgres:
@@ -95,6 +97,18 @@ def run_all(arguments: argparse.Namespace) -> int:
     return 1 if failed else 0
 
 
+@contextmanager
+def sole_run() -> Iterator[None]:
+    """Two runs at once would share their cores, logs and results."""
+    LOGS.mkdir(parents=True, exist_ok=True)
+    with (LOGS / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Failure("another run is under way") from None
+        yield
+
+
 def main() -> int:
     arguments = parse_arguments()
     _, descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -102,7 +116,8 @@ def main() -> int:
     # Unwinding, as on Ctrl-C, is what stops the child processes.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return run_all(arguments)
+        with sole_run():
+            return run_all(arguments)
     except Failure as failure:
         print(f"bench: {failure}", file=sys.stderr)
         return 1
