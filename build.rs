@@ -130,8 +130,6 @@ fn embed(bundle: &Path, gzipped: &Path) -> io::Result<String> {
 }
 
 fn report_missing_bundle(cause: &io::Error) {
-    // Look again when Node.js may have been installed.
-    println!("cargo:rerun-if-env-changed=PATH");
     let (level, outcome) = if env::var("PROFILE").is_ok_and(|profile| profile == "release") {
         ("error", "A release build must include it.")
     } else {
@@ -139,7 +137,7 @@ fn report_missing_bundle(cause: &io::Error) {
     };
     let message = format!(
         "the playground could not be bundled: {cause}\n\
-         {outcome} Install Node.js 20.15 or later, with npm, and build again."
+         {outcome} Install Node.js 20.15 or later, with npm, then `touch build.rs` and build again."
     );
     for line in message.lines().filter(|line| !line.is_empty()) {
         println!("cargo::{level}={line}");

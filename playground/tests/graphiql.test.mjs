@@ -59,6 +59,29 @@ test("without a token a subscription says so, and a pasted one works", async (co
   await panelOf(page).getByText("Live", { exact: true }).waitFor();
 });
 
+test("the editor checks and completes a query against the schema", async ({ page, gateway }) => {
+  await page.goto(gateway.link);
+  await page.locator(".view-line", { hasText: "subscribeGroupFeed" }).click();
+  await page.keyboard.press("ControlOrMeta+A");
+  await page.keyboard.insertText("{ latestCur }");
+  await page.locator(".squiggly-error").waitFor();
+
+  await page.keyboard.press("ArrowLeft");
+  await page.keyboard.press("ArrowLeft");
+  await page.keyboard.press("Control+Space");
+  await page.locator(".suggest-widget").getByText("latestCursor").first().waitFor();
+});
+
+test("a token in the Headers editor overrides the page's", async ({ page, gateway }) => {
+  await page.goto(gateway.link);
+  await page.getByText("Headers", { exact: true }).click();
+  const tools = page.getByRole("region", { name: "Variables and Headers" });
+  await tools.locator(".view-lines").filter({ visible: true }).click();
+  await page.keyboard.insertText('{ "AUTHORIZATION": "Bearer not-a-token" }');
+  await run(page, "Subscribe");
+  await panelOf(page).getByRole("alert").getByText("unauthenticated").waitFor();
+});
+
 test("the token follows to the console but not to another tab", async ({ page, gateway }) => {
   await page.goto(gateway.link);
   await page.getByRole("link", { name: "Events" }).click();

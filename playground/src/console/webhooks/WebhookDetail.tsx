@@ -135,8 +135,10 @@ function Summary({ webhook }: { webhook: Webhook }): ReactNode {
       {figures.map(({ label, value, note }) => (
         <div key={label}>
           <dt className="caption">{label}</dt>
-          <dd>{value}</dd>
-          <dd className="muted">{note}</dd>
+          <dd title={value}>{value}</dd>
+          <dd className="muted" title={note}>
+            {note}
+          </dd>
         </div>
       ))}
     </dl>
