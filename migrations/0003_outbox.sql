@@ -34,10 +34,21 @@ returns table (snapshot text, "position" bigint, organization text, input text) 
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 begin
   return query
-    with late as materialized (
-      select o.position from feedgate.outbox o where o.transaction >= pg_snapshot_xmax(seen)
+    -- Rows of transactions that are still open are never visited, however many they are: the index is
+    -- probed only for those that were open and have ended, and between the ones that are open now.
+    with edges as (
+      select edge, lead(edge) over (order by edge) as next_edge
+      from (select pg_snapshot_xip(pg_current_snapshot()) union select pg_snapshot_xmax(seen)
+            union select pg_snapshot_xmax(pg_current_snapshot())) known (edge)
+      where edge >= pg_snapshot_xmax(seen)
+    ), late as materialized (
+      select found.position from edges, lateral (
+        select o.position from feedgate.outbox o where o.transaction > edge and o.transaction < next_edge offset 0) found
       union all
-      select o.position from feedgate.outbox o where o.transaction = any(array(select pg_snapshot_xip(seen)))
+      select found.position
+      from (select pg_snapshot_xip(seen) union all select pg_snapshot_xmax(seen)) was_open (id), lateral (
+        select o.position from feedgate.outbox o
+        where o.transaction = id and pg_visible_in_snapshot(id, pg_current_snapshot()) offset 0) found
     ), oldest as (
       select o.*, sum(octet_length(o.input)) over (order by o.position) as bytes
       from feedgate.outbox o where o.position >= least(floor, (select min(late.position) from late))
@@ -96,7 +107,7 @@ end $$;
 create function feedgate.publish(
   organization text, event text, category text default null, group_id text default null,
   user_id text default null, data anycompatible default null::text, feeds text[] default null,
-  device json default null, "timestamp" timestamptz default null, level text default null,
+  device jsonb default null, "timestamp" timestamptz default null, level text default null,
   request_id text default null, batch_id text default null, error json default null,
   idempotency_key text default null
 ) returns void language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
@@ -121,7 +132,7 @@ begin
       perform feedgate.refuse('category', 'is required: the event is not in the catalogue and has no dot');
     when json_typeof(payload) <> 'object' then
       perform feedgate.refuse('data', 'must be a JSON object');
-    when not routes <@ array['USER', 'GROUP'] then
+    when not routes <@ array['USER', 'GROUP'] or array_ndims(routes) > 1 then
       perform feedgate.refuse('feeds', 'may hold only USER and GROUP');
     when ('USER' = any(routes) and user_id is null) or ('GROUP' = any(routes) and group_id is null) then
       perform feedgate.refuse('feeds', 'names a feed whose id is not set');
@@ -130,8 +141,8 @@ begin
     else
   end case;
   if device is not null then
-    if not jsonb_path_match(device::jsonb, 'strict $.uid.type() == "string"', silent => true) is true
-       or device::jsonb - 'uid' - 'imei' <> '{}' or json_typeof(device -> 'imei') not in ('string', 'null') then
+    if not jsonb_path_match(device, 'strict $.uid.type() == "string"', silent => true) is true
+       or device - 'uid' - 'imei' <> '{}' or jsonb_typeof(device -> 'imei') not in ('string', 'null') then
       perform feedgate.refuse('device', 'must be an object with a string "uid" and an optional string "imei"');
     end if;
     perform feedgate.check_name('device.uid', device ->> 'uid'), feedgate.check_name('device.imei', device ->> 'imei');

@@ -35,7 +35,10 @@ create constraint trigger note_change after insert or update or delete on feedga
 -- earlier writes.
 create table feedgate.leases (
   id uuid primary key,
-  held integer not null default 0,
+  -- How many webhooks the node holds; null once it is draining and takes no more.
+  held integer,
+  -- Claims and releases name their round, so that one which timed out cannot take effect later.
+  round bigint not null default 0,
   renewed_at timestamptz not null default now()
 );
 

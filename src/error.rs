@@ -37,7 +37,7 @@ pub enum Error {
     CursorExpired { oldest_available: EventId },
     #[error("{0}")]
     Conflict(String),
-    #[error("expectedVersion: the webhook is now at version {current}; read it again.")]
+    #[error("The webhook is now at version {current}, not the one expected; read it again.")]
     VersionConflict { current: i32 },
     #[error("Idempotency key already used with different request body.")]
     IdempotencyKeyReuse,

@@ -14,6 +14,7 @@ mod socket;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::http::StatusCode;
 use axum::routing::get;
 use tokio_util::task::TaskTracker;
 
@@ -39,5 +40,11 @@ pub fn routes(gateway: Arc<Gateway>, sockets: TaskTracker) -> Router {
         .merge(health::routes())
         .merge(playground::routes())
         .fallback(async || Error::NotFound("route"))
+        .method_not_allowed_fallback(async || {
+            (
+                StatusCode::METHOD_NOT_ALLOWED,
+                Error::invalid("method", "is not one of those in Allow"),
+            )
+        })
         .with_state(api)
 }

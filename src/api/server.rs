@@ -25,9 +25,13 @@ use tower::ServiceExt;
 /// Also ends idle connections, so it is longer than the 60 s for which load balancers keep theirs.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 
-/// The address that a request came from.
-#[derive(Clone, Copy)]
-pub(super) struct Peer(pub IpAddr);
+/// The connection that a request came on.
+#[derive(Clone)]
+pub(super) struct Peer {
+    pub address: IpAddr,
+    /// Drops the connection, whatever it has yet to write.
+    pub hangup: CancellationToken,
+}
 
 /// Serves until `stop`, then answers the requests in flight.
 pub async fn serve(listener: TcpListener, routes: Router, stop: CancellationToken) {
@@ -50,23 +54,27 @@ pub async fn serve(listener: TcpListener, routes: Router, stop: CancellationToke
 
 async fn connect(stream: TcpStream, peer: SocketAddr, routes: Router, stop: CancellationToken) {
     let _ = stream.set_nodelay(true);
-    let service = service_fn(|request| respond(routes.clone(), request, peer.ip()));
+    let peer = Peer { address: peer.ip(), hangup: CancellationToken::new() };
+    let service = service_fn(|request| respond(routes.clone(), request, peer.clone()));
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
     let mut connection =
         pin!(builder.serve_connection(TokioIo::new(stream), service).with_upgrades());
     // A connection's errors are its client's: a reset, a timeout or bad HTTP.
-    if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
-        connection.as_mut().graceful_shutdown();
-        let _ = connection.await;
-    }
+    let serve = async {
+        if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+            connection.as_mut().graceful_shutdown();
+            let _ = connection.await;
+        }
+    };
+    peer.hangup.run_until_cancelled(serve).await;
 }
 
 /// No cookie is ever read, so any origin may call.
 async fn respond(
     routes: Router,
     mut request: Request<Incoming>,
-    peer: IpAddr,
+    peer: Peer,
 ) -> Result<Response, Infallible> {
     let is_preflight = request.method() == Method::OPTIONS
         && request.headers().contains_key(ACCESS_CONTROL_REQUEST_METHOD);
@@ -74,7 +82,7 @@ async fn respond(
         preflight(request.headers())
     } else {
         super::rest::normalize(request.uri_mut());
-        request.extensions_mut().insert(Peer(peer));
+        request.extensions_mut().insert(peer);
         routes.oneshot(request).await?
     };
     let headers = response.headers_mut();

@@ -81,9 +81,16 @@ pub async fn define(
     if known.len() + types.iter().filter(|it| !known.contains_key(&it.name)).count() > MAX_TYPES {
         return Err(Error::too_large("types", "a catalogue holds at most 5,000"));
     }
-    // Rewriting a type's scopes must not be a way to read events that the caller cannot.
+    // Setting a type's scopes must not be a way to read events that the caller cannot.
     for entry in types.iter().filter(|entry| caller.require_all(&entry.scopes).is_ok()) {
-        known.get(&entry.name).map(|before| caller.require_all(&before.scopes)).transpose()?;
+        let prefix = entry.name.split_once('.').map(|(prefix, _)| prefix);
+        let by_category = || {
+            Vec::from_iter(prefix.into_iter().chain([&*entry.category]).map(scope::of_category))
+                .into()
+        };
+        caller.require_all(
+            &known.get(&entry.name).map_or_else(by_category, |before| before.scopes.clone()),
+        )?;
     }
     store(&mut *session.connection().await?, &caller.organization.id, &types).await?;
     Ok(types)

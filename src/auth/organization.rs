@@ -42,6 +42,10 @@ pub async fn create(db: &mut PgConnection, id: &str, catalogues: &[BuiltIn]) -> 
     Ok(transaction.commit().await?)
 }
 
+pub async fn exists(db: &mut PgConnection, id: &str) -> Result<bool> {
+    Ok(!load(db, Some(&[id])).await?.is_empty())
+}
+
 /// Sets the identity provider whose user tokens are accepted, or with `None` removes it.
 pub async fn set_issuer(db: &mut PgConnection, id: &str, issuer: Option<&Issuer>) -> Result<()> {
     issuer.map(Issuer::validate).transpose()?;

@@ -1,9 +1,10 @@
+use anyhow::ensure;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::print;
 use crate::auth::client::{self, Authority::Operator, Patch};
-use crate::auth::{Client, EnvelopeFormat, RateLimit, Scopes};
+use crate::auth::{Client, EnvelopeFormat, RateLimit, Scopes, organization};
 use crate::config::DatabaseArgs;
 use crate::webhook;
 
@@ -113,6 +114,9 @@ impl Args {
             }
             Action::Delete { id } => return Ok(webhook::delete_client(db, Operator, id).await?),
             Action::List { org } => {
+                if let Some(org) = &org {
+                    ensure!(organization::exists(db, org).await?, "No such organization.");
+                }
                 let mut clients = client::list(db, Operator).await?;
                 clients.retain(|client| org.as_ref().is_none_or(|org| *org == client.organization));
                 return clients.iter().map(describe).try_for_each(print);

@@ -38,7 +38,7 @@ enum Command {
     /// Put the database's keys under a new master key
     RotateKey(rotate_key::Args),
     #[command(flatten)]
-    Remote(remote::Command),
+    Remote(Box<remote::Command>),
     /// Print the GraphQL schema
     Schema,
     /// Print a shell's completion script

@@ -40,7 +40,7 @@ impl Database {
     pub async fn connect(&self) -> Result<PgConnection> {
         within(CONNECT_TIMEOUT, async {
             let mut connection = self.0.connect().await?;
-            use_read_committed(&mut connection).await?;
+            configure(&mut connection).await?;
             Ok(connection)
         })
         .await
@@ -51,7 +51,7 @@ impl Database {
             .max_connections(size)
             .acquire_timeout(CONNECT_TIMEOUT)
             .test_before_acquire(false)
-            .after_connect(|connection, _| Box::pin(use_read_committed(connection)))
+            .after_connect(|connection, _| Box::pin(configure(connection)))
             .before_acquire(|connection, state| {
                 Box::pin(async move {
                     if state.idle_for > TRUSTED_IDLE { ping(connection).await } else { Ok(true) }
@@ -103,9 +103,13 @@ async fn ping(connection: &mut PgConnection) -> Result<bool, sqlx::Error> {
     answer.map_err(std::io::Error::from)?.map(|()| true)
 }
 
-/// The log's functions rely on each statement seeing what has committed before it.
-async fn use_read_committed(connection: &mut PgConnection) -> Result<(), sqlx::Error> {
-    let statement = "select set_config('default_transaction_isolation', 'read committed', false)
-                     where current_setting('default_transaction_isolation') <> 'read committed'";
-    sqlx::query(statement).persistent(false).execute(connection).await.map(drop)
+async fn configure(connection: &mut PgConnection) -> Result<(), sqlx::Error> {
+    // The log's functions rely on each statement seeing what has committed before it.
+    let isolate = "select set_config('default_transaction_isolation', 'read committed', false)
+                   where current_setting('default_transaction_isolation') <> 'read committed'";
+    sqlx::raw_sql(isolate).execute(&mut *connection).await?;
+    // Ends a statement that we have given up on while it waits for a lock; each retry would otherwise
+    // leave one more backend behind. Servers on some platforms cannot, and refuse.
+    let _ = sqlx::raw_sql("set client_connection_check_interval = '1s'").execute(connection).await;
+    Ok(())
 }

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use crate::auth::{Grant, scope};
+use crate::auth::Grant;
 use crate::db::Session;
 use crate::digest;
 use crate::error::{Error, Result};
@@ -25,10 +25,10 @@ impl Key {
     pub fn new(caller: &Grant, header: &str, request: [&[u8]; 2]) -> Result<Self> {
         name::check("Idempotency-Key", header, name::id)?;
         // A narrower token of the same client must not be handed a reply that it could not have got.
-        let rights = scope::ACTIONS.map(|action| u8::from(caller.scopes.holds(action)));
+        let rights = caller.scopes.to_string();
         Ok(Self {
             key: digest::of([caller.subject().as_bytes(), header.as_bytes()]),
-            fingerprint: digest::of([&rights[..], request[0], request[1]]),
+            fingerprint: digest::of([rights.as_bytes(), request[0], request[1]]),
         })
     }
 

@@ -40,6 +40,9 @@ pub struct Appender {
     appended: mpsc::Sender<Appended>,
 }
 
+/// For each event whose key was known, the first event's id.
+type Originals = Vec<Option<EventId>>;
+
 struct Minted {
     previous_tick: i64,
     ids: Vec<Published>,
@@ -120,7 +123,7 @@ async fn call(
     .bind(column(drafts, |route| route.name.as_str()))
     .bind(Vec::from_iter(drafts.iter().map(Draft::tail)));
     // `fetch_all` reads on to the server's "ready", which only follows the commit.
-    let mut rows: Vec<(i64, i64, Option<Vec<Option<EventId>>>)> = query.fetch_all(db).await?;
+    let mut rows: Vec<(i64, i64, Option<Originals>)> = query.fetch_all(db).await?;
 
     Ok(rows.pop().map(|(previous_tick, base, originals)| {
         let id = |index: usize| {

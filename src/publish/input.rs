@@ -15,14 +15,14 @@ use crate::event::{Device, Draft, Feed, Fields, MAX_ENVELOPE_BYTES, Route, name}
 #[derive(Default, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct EventInput {
-    #[schema(value_type = String)]
+    #[schema(value_type = String, pattern = "^[ -~]{1,255}$", example = "documentCreated")]
     pub event: CompactString,
     /// Default: the catalogue's category for this event, else the part of `event` before its first dot.
-    #[schema(value_type = Option<String>)]
+    #[schema(value_type = Option<String>, pattern = "^[ -~]{1,255}$")]
     pub category: Option<CompactString>,
-    #[schema(value_type = Option<String>)]
+    #[schema(value_type = Option<String>, min_length = 1, max_length = 255)]
     pub group_id: Option<CompactString>,
-    #[schema(value_type = Option<String>)]
+    #[schema(value_type = Option<String>, min_length = 1, max_length = 255)]
     pub user_id: Option<CompactString>,
     /// Default: every feed whose id is set.
     pub feeds: Option<Vec<FeedChoice>>,

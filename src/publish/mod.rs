@@ -24,7 +24,8 @@ pub async fn publish(
     inputs: Vec<EventInput>,
     request_key: Option<Uuid>,
 ) -> Result<Vec<Published>> {
-    caller.require(scope::PUBLISH)?;
+    let client = caller.require(scope::PUBLISH)?;
+    let is_limited = client.groups.is_some() || client.devices.is_some();
     match inputs.len() {
         0 => return Err(Error::invalid("events", "must hold at least one event")),
         1..=MAX_EVENTS => {}
@@ -36,9 +37,14 @@ pub async fn publish(
         if let Err(hidden) = caller.check_limits(&draft.route) {
             return Err(Error::InsufficientScope(format!("events[{index}]: {hidden}.")));
         }
-        if let (None, Some(key)) = (draft.key, request_key) {
-            draft.key = Some(digest::of([&key.as_bytes()[..], &(index as u32).to_be_bytes()]));
-        }
+        draft.key = match (draft.key, request_key) {
+            // A limited client's keys are its own, or its event could be taken for one that it cannot see.
+            (Some(key), _) if is_limited => Some(digest::of([key, client.id])),
+            (None, Some(key)) => {
+                Some(digest::of([&key.as_bytes()[..], &(index as u32).to_be_bytes()]))
+            }
+            (key, _) => key,
+        };
         drafts.push(draft);
     }
     queue.append(&caller.organization.id, drafts).await

@@ -5,6 +5,7 @@
 //! rejoins, so nothing queues without bound and nothing is dropped.
 
 mod audience;
+mod fetch;
 mod follower;
 mod listener;
 mod reader;

@@ -1,22 +1,16 @@
 use std::ops::ControlFlow;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
-use std::time::Duration;
 
 use compact_str::CompactString;
 use futures::FutureExt;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Tail;
+use super::fetch::{Fetch, SMALL_PAGE_WEIGHT};
 use super::topic::{Backlog, Topic};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::event::{Event, EventId, Feed};
-use crate::log::Span;
-use crate::metrics::METRICS;
-
-const PAGE_EVENTS: usize = 1000;
-const PAGE_BYTES: usize = 512 * 1024;
-const RETRY_AFTER: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Progress {
@@ -34,6 +28,8 @@ pub struct Reader {
     topics: Box<[(Arc<Topic>, Option<usize>)]>,
     cursor: EventId,
     behind: Behind,
+    /// It gave a page back, and has not caught up since.
+    is_slow: bool,
 }
 
 enum Behind {
@@ -58,6 +54,7 @@ impl Reader {
             topics,
             cursor: EventId::MIN,
             behind: Behind::No,
+            is_slow: false,
         }
     }
 
@@ -80,9 +77,13 @@ impl Reader {
         !matches!(self.behind, Behind::No)
     }
 
-    /// Lets go of a page that the reader is too slow to use up.
+    /// Lets go of a large page that the reader is too slow to use up. It gets small ones from then on.
     pub fn release_page(&mut self) {
-        self.behind = Behind::No;
+        match &self.behind {
+            Behind::No => {}
+            Behind::Reading(page) if page.weight <= SMALL_PAGE_WEIGHT => {}
+            _ => (self.behind, self.is_slow) = (Behind::No, true),
+        }
     }
 
     /// Lets go of a page that an erasure has outdated.
@@ -107,7 +108,10 @@ impl Reader {
             self.discard_outdated();
             match &mut self.behind {
                 Behind::No => match self.read_memory(&mut visit) {
-                    Some(progress) => return Poll::Ready(Ok(progress)),
+                    Some(progress) => {
+                        self.is_slow = false;
+                        return Poll::Ready(Ok(progress));
+                    }
                     None if may_fetch => self.behind = Behind::Fetching(self.fetch()),
                     None => return Poll::Pending,
                 },
@@ -156,20 +160,14 @@ impl Reader {
     }
 
     fn fetch(&self) -> AbortOnDropHandle<Result<Option<Arc<Backlog>>>> {
-        let (tail, organization, cursor) =
-            (self.tail.clone(), self.organization.clone(), self.cursor);
-        let topics: Vec<_> = self.topics.iter().map(|(topic, _)| topic.clone()).collect();
-        AbortOnDropHandle::new(tokio::spawn(async move {
-            match fetch(&tail, &organization, &topics, cursor).await {
-                Ok(page) => Ok(Some(page)),
-                Err(expired @ Error::CursorExpired { .. }) => Err(expired),
-                Err(error) => {
-                    tracing::debug!(%error, "a catch-up read failed; retrying");
-                    tokio::time::sleep(RETRY_AFTER).await;
-                    Ok(None)
-                }
-            }
-        }))
+        let fetch = Fetch {
+            tail: self.tail.clone(),
+            organization: self.organization.clone(),
+            topics: self.topics.iter().map(|(topic, _)| topic.clone()).collect(),
+            after: self.cursor,
+            is_slow: self.is_slow,
+        };
+        AbortOnDropHandle::new(tokio::spawn(fetch.run()))
     }
 }
 
@@ -186,45 +184,6 @@ fn walk<'a>(
         }
     }
     Progress::CaughtUp
-}
-
-async fn fetch(
-    tail: &Tail,
-    organization: &str,
-    topics: &[Arc<Topic>],
-    cursor: EventId,
-) -> Result<Arc<Backlog>> {
-    let [topic] = topics else { return read_table(tail, organization, topics, cursor).await };
-    let mut pages = topic.pages.lock().await;
-    let generation = tail.topics.generation();
-    let covers = |page: &Arc<Backlog>| {
-        page.generation == generation && (page.after..page.upto).contains(&cursor)
-    };
-    if let Some(page) = pages.iter().filter_map(Weak::upgrade).find(covers) {
-        return Ok(page);
-    }
-    let page = read_table(tail, organization, topics, cursor).await?;
-    pages.retain(|page| page.strong_count() > 0);
-    pages.push(Arc::downgrade(&page));
-    tail.topics.keep(page.clone());
-    Ok(page)
-}
-
-async fn read_table(
-    tail: &Tail,
-    organization: &str,
-    topics: &[Arc<Topic>],
-    after: EventId,
-) -> Result<Arc<Backlog>> {
-    let feeds: Vec<_> = topics.iter().map(|topic| topic.feed).collect();
-    let turn = tail.history.turn(organization).await;
-    // The position counts too: erasing the newest events leaves the table's head behind it.
-    let (generation, position) = (tail.topics.generation(), tail.position());
-    let page = turn.read(&feeds, Span::after(after, PAGE_EVENTS, PAGE_BYTES)).await?;
-    METRICS.catch_up_reads.inc();
-    page.check_kept(after)?;
-    let upto = if page.is_cut { page.end() } else { page.end().max(position) };
-    Ok(Arc::new(Backlog { after, upto, events: page.events, generation }))
 }
 
 impl Drop for Reader {

@@ -1,4 +1,5 @@
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
@@ -29,6 +30,28 @@ pub(super) struct Backlog {
     pub events: Vec<Arc<Event>>,
     /// [`Topics::generation`](super::Topics::generation) from before the read.
     pub generation: u64,
+    pub weight: usize,
+}
+
+/// The weight of all the pages that readers hold.
+static BACKLOG_WEIGHT: AtomicUsize = AtomicUsize::new(0);
+
+impl Backlog {
+    pub fn new(after: EventId, upto: EventId, events: Vec<Arc<Event>>, generation: u64) -> Self {
+        let weight = size_of::<Self>() + events.iter().map(|event| event.weight()).sum::<usize>();
+        BACKLOG_WEIGHT.fetch_add(weight, Ordering::Relaxed);
+        Self { after, upto, events, generation, weight }
+    }
+
+    pub fn total_weight() -> usize {
+        BACKLOG_WEIGHT.load(Ordering::Relaxed)
+    }
+}
+
+impl Drop for Backlog {
+    fn drop(&mut self) {
+        BACKLOG_WEIGHT.fetch_sub(self.weight, Ordering::Relaxed);
+    }
 }
 
 impl Topic {

@@ -101,10 +101,8 @@ impl Topics {
 
     /// Keeps a page alive for a moment, for other readers of its topic.
     pub fn keep(&self, page: Arc<Backlog>) {
-        let bytes =
-            size_of::<Backlog>() + page.events.iter().map(|event| event.weight()).sum::<usize>();
-        let mut pages = self.pages.lock();
-        pages.add(page, bytes);
+        let (mut pages, weight) = (self.pages.lock(), page.weight);
+        pages.add(page, weight);
         while pages.take_excess().is_some() {}
     }
 

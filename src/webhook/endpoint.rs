@@ -86,10 +86,12 @@ pub struct Settings {
     pub groups: Option<Vec<String>>,
     pub retry_policy: Option<RetryPolicy>,
     /// Retries after the first attempt, 0 to 10.
+    #[schema(minimum = 0, maximum = 10)]
     pub max_retries: Option<i32>,
     /// The waits in seconds, for the custom policy only.
     pub retry_schedule: Option<Vec<i32>>,
     /// Requests in flight to this endpoint across all nodes, 1 to 64.
+    #[schema(minimum = 1, maximum = 64)]
     pub max_concurrency: Option<i32>,
     /// Only when creating: start after this cursor instead of now.
     pub since: Option<String>,

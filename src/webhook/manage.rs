@@ -191,9 +191,10 @@ async fn delete(db: &mut PgConnection, client: Uuid, only: Option<Uuid>) -> Resu
     let ids: Vec<Uuid> =
         sqlx::query_scalar(chosen).bind(client).bind(only).fetch_all(&mut *db).await?;
     // The bulk goes before the cursor is locked, since the sender's writes wait on that lock.
-    // What the sender adds until then goes in the last step.
+    // What the sender may still be writing goes in the last step.
     for statement in [
-        "delete from feedgate.deliveries where webhook_id = any($1) and status = 'delivered'",
+        "delete from feedgate.deliveries where webhook_id = any($1) 
+           and (next_attempt_at is null or next_attempt_at > now() + interval '1 minute')",
         "delete from feedgate.webhooks where id = any($1)",
         "delete from feedgate.deliveries where webhook_id = any($1)",
     ] {

@@ -55,15 +55,16 @@ fn describe(described: &mut ServerError) {
     described.extensions = Some(extensions);
 }
 
-pub(super) fn explain(mut response: Response) -> Answer {
+/// `shape` puts the data of an operation that did run into its final form.
+pub(super) fn explain(mut response: Response, shape: impl FnOnce(Value) -> Value) -> Answer {
     let errors = Errors::from(std::mem::take(&mut response.errors));
     // Only errors from before execution have neither a cause of ours nor a path.
     let never_ran =
         errors.cause.is_none() && errors.errors.iter().all(|error| error.path.is_empty());
-    if never_ran && response.data == Value::Null {
+    if never_ran && !errors.errors.is_empty() && response.data == Value::Null {
         return Answer::Refused(errors);
     }
-    response.errors = errors.errors;
+    (response.data, response.errors) = (shape(response.data), errors.errors);
     Answer::Executed(response.into(), errors.cause)
 }
 

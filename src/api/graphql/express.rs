@@ -9,6 +9,7 @@
 //! request's text. Any other document, and any variable that does not fit, goes to the executor.
 
 use std::collections::BTreeMap;
+use std::convert::identity;
 use std::sync::Arc;
 
 use async_graphql::parser::types::{ExecutableDocument, Field, OperationType, Selection};
@@ -89,7 +90,7 @@ impl Plan {
             Err(error) => {
                 let error = async_graphql::Error::from(error).into_server_error(self.position);
                 let path = vec![PathSegment::Field(self.response_key.clone())];
-                errors::explain(Response::from_errors(vec![error.with_path(path)]))
+                errors::explain(Response::from_errors(vec![error.with_path(path)]), identity)
             }
         }
     }

@@ -5,12 +5,13 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use async_graphql::parser::types::{
-    ExecutableDocument, Field, FragmentDefinition, OperationType, Selection, SelectionSet,
+    Directive, ExecutableDocument, Field, FragmentDefinition, OperationDefinition, Selection,
+    SelectionSet,
 };
 use async_graphql::{Name, Positioned, ServerError};
 use async_graphql_value::Value;
 
-use super::{Errors, express, scan, subscribe};
+use super::{Errors, express, scan};
 use crate::error::{Error, Result};
 
 const MAX_FIELDS: usize = 1000;
@@ -30,7 +31,7 @@ pub(super) struct Document {
 impl Document {
     pub fn parse(text: &str) -> Result<Self, Errors> {
         scan::check(text)?;
-        let mut ast = async_graphql::parser::parse_query(text).map_err(ServerError::from)?;
+        let ast = async_graphql::parser::parse_query(text).map_err(syntax_error)?;
         let mut walk = Walk::new(&ast.fragments);
         for (_, operation) in ast.operations.iter() {
             walk.selections(&operation.node.selection_set.node, Depth::default())?;
@@ -41,40 +42,56 @@ impl Document {
             );
         }
         let variable_uses = walk.variable_uses;
-        subscribe::hoist_root_fields(&mut ast)?;
         Ok(Self { express: express::Plan::recognize(&ast).map(Arc::new), ast, variable_uses })
     }
 
-    /// The kind of the operation to run, and how many root fields it has.
-    pub fn choose(&self, name: Option<&str>) -> Result<(OperationType, usize), Errors> {
+    pub fn choose(&self, name: Option<&str>) -> Result<&Positioned<OperationDefinition>> {
         let is_named =
             |found: Option<&Name>| name.is_none_or(|name| found.is_some_and(|found| found == name));
         let mut chosen = self.ast.operations.iter().filter(|(found, _)| is_named(*found));
-        let refuse = |message: &str| Err(ServerError::new(message, None).into());
         match (chosen.next(), chosen.next()) {
-            (Some((_, operation)), None) => {
-                let roots = fields(&operation.node.selection_set.node, &self.ast.fragments);
-                let count = roots.iter().filter(|field| field.name.node != "__typename").count();
-                Ok((operation.node.ty, count))
+            (Some((_, operation)), None) => Ok(operation),
+            (None, _) => {
+                Err(Error::invalid("operationName", "the document has no operation of that name"))
             }
-            (None, _) => refuse("operationName: the document has no operation of that name"),
-            (Some(_), Some(_)) => {
-                refuse("operationName: is required when the document has several operations")
-            }
+            (Some(_), Some(_)) => Err(Error::invalid(
+                "operationName",
+                "is required when the document has several operations",
+            )),
         }
     }
 }
 
-/// The fields of a selection set, with its fragments spread. Every type here is an object type, so in
-/// a valid document every fragment applies.
-pub(super) fn fields<'a>(set: &'a SelectionSet, fragments: &'a Fragments) -> Vec<&'a Field> {
+/// The parser's own message repeats the whole line, which may be the whole document.
+fn syntax_error(error: async_graphql::parser::Error) -> ServerError {
+    let error = ServerError::from(error);
+    let cause = error.message.rsplit(" = ").next().unwrap_or_default();
+    ServerError { message: format!("Syntax error: {cause:.300}"), ..error }
+}
+
+/// The fields of a selection set whose directives pass `is_kept`, with its fragments spread. Every type
+/// here is an object type, so in a valid document every fragment applies.
+pub(super) fn fields<'a>(
+    set: &'a SelectionSet,
+    fragments: &'a Fragments,
+    is_kept: &dyn Fn(&[Positioned<Directive>]) -> bool,
+) -> Vec<&'a Field> {
     let expand = |selection: &'a Positioned<Selection>| match &selection.node {
         Selection::Field(field) => vec![&field.node],
-        Selection::InlineFragment(inline) => fields(&inline.node.selection_set.node, fragments),
-        Selection::FragmentSpread(spread) => (fragments.get(&spread.node.fragment_name.node))
-            .map_or_else(Vec::new, |fragment| fields(&fragment.node.selection_set.node, fragments)),
+        Selection::InlineFragment(inline) => {
+            fields(&inline.node.selection_set.node, fragments, is_kept)
+        }
+        Selection::FragmentSpread(spread) => fields(
+            &fragments[&spread.node.fragment_name.node].node.selection_set.node,
+            fragments,
+            is_kept,
+        ),
     };
-    set.items.iter().flat_map(expand).collect()
+    set.items
+        .iter()
+        .filter(|selection| is_kept(selection.node.directives()))
+        .flat_map(expand)
+        .collect()
 }
 
 #[derive(Clone, Copy, Default)]

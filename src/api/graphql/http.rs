@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use async_graphql::Value;
 use async_graphql::parser::types::OperationType;
 use async_graphql_axum::GraphQLResponse;
 use axum::extract::{Query, Request, State};
@@ -75,7 +76,7 @@ async fn answer(api: Arc<Api>, request: Request, accepts: Accepts) -> Result<Res
             let cause =
                 "a subscription needs a WebSocket, or Accept: text/event-stream or multipart/mixed";
             let format = accepts.stream.ok_or_else(|| Error::invalid("query", cause))?;
-            return Box::pin(stream::open(&api, operation, admitted?, format, &head.headers)).await;
+            return Box::pin(stream::open(api, operation, admitted?, format, &head)).await;
         }
         (OperationType::Mutation, _) if head.method != Method::POST => {
             let refusal = refusal(Error::invalid("query", "a mutation must be sent by POST"));
@@ -121,9 +122,12 @@ fn respond(answer: Answer, accepts: Accepts) -> Response {
             let decisive = cause.filter(|it| {
                 it.is_passing() || matches!(it, Error::Unauthenticated(_) | Error::Suspended)
             });
-            let has_data = response.data != async_graphql::Value::Null;
+            let has_data = match &response.data {
+                Value::Object(fields) => fields.values().any(|field| *field != Value::Null),
+                _ => false,
+            };
             let response = GraphQLResponse::from(*response);
-            match decisive.filter(|_| !has_data) {
+            match decisive.filter(|error| !(has_data && error.is_passing())) {
                 Some(error) => (classify(&error).0, headers(&error), response).into_response(),
                 None => response.into_response(),
             }

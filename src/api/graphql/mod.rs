@@ -1,11 +1,13 @@
 //! GraphQL, on every transport. All of them pass through [`Engine::prepare`], the one gate.
 
+mod bind;
 mod errors;
 mod express;
 mod gate;
 mod http;
 mod scan;
 mod schema;
+mod shape;
 mod stream;
 mod subscribe;
 mod template;
@@ -14,7 +16,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_graphql::parser::types::OperationType;
-use async_graphql::{Name, Request, Response, Variables};
+use async_graphql::{Request, Response};
 use quick_cache::sync::Cache;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -26,16 +28,15 @@ pub(super) use subscribe::{Resume, Subscriber};
 pub(super) use template::{Template, Wrapping};
 
 use crate::error::{Error, Result};
-use crate::event::json;
 use crate::gateway::Call;
 use crate::publish::EventInput;
+use bind::Bound;
 use gate::Document;
 use schema::{Access, Schema};
+use shape::{Outline, Shape};
 
 const CACHED_DOCUMENTS: usize = 512;
 const CACHED_DOCUMENT_BYTES: usize = 2048;
-/// Each use of a variable copies it, so this bounds their sizes times their uses.
-const MAX_VARIABLE_BYTES: usize = 16 << 20;
 
 /// A GraphQL request as it arrives. Variables stay text until it is known what they are for.
 #[derive(Deserialize)]
@@ -71,7 +72,7 @@ pub(super) struct Operation {
 }
 
 enum Work {
-    Execute(Box<Request>),
+    Execute(Box<Request>, Shape),
     Publish(Arc<express::Plan>, Vec<EventInput>),
 }
 
@@ -86,12 +87,17 @@ pub(super) enum Answer {
 
 pub(super) struct Engine {
     schema: Schema,
+    outline: Outline,
     documents: Cache<String, Arc<Document>>,
 }
 
 impl Engine {
     pub fn new() -> Self {
-        Self { schema: schema::build(), documents: Cache::new(CACHED_DOCUMENTS) }
+        Self {
+            schema: schema::build(),
+            outline: Outline::of(&sdl()),
+            documents: Cache::new(CACHED_DOCUMENTS),
+        }
     }
 
     pub fn prepare(&self, params: Params) -> Result<Operation, Errors> {
@@ -107,48 +113,36 @@ impl Engine {
             }
         };
         let operation_name = operation_name.filter(|name| !name.is_empty());
-        let (kind, root_fields) = document.choose(operation_name.as_deref())?;
-        let variables = variables.unwrap_or_default();
+        let operation = document.choose(operation_name.as_deref())?;
+        let (kind, variables) = (operation.node.ty, variables.unwrap_or_default());
         if let Some(plan) = &document.express
             && let Some(inputs) = plan.read(&variables)
         {
-            return Ok(Operation { kind, root_fields, work: Work::Publish(plan.clone(), inputs) });
+            return Ok(Operation {
+                kind,
+                root_fields: 1,
+                work: Work::Publish(plan.clone(), inputs),
+            });
         }
-        let mut request = Request::new("").variables(decode_variables(&document, variables)?);
-        request.operation_name = operation_name;
-        request.set_parsed_query(document.ast.clone());
-        Ok(Operation { kind, root_fields, work: Work::Execute(request.into()) })
+        let Bound { document, variables, shape } =
+            bind::bind(&document, operation, &variables, &self.outline)?;
+        let mut request = Request::new("").variables(variables);
+        request.set_parsed_query(document);
+        Ok(Operation {
+            kind,
+            root_fields: shape.root_fields(),
+            work: Work::Execute(request.into(), shape),
+        })
     }
 
     /// Runs a query or a mutation. Without a caller, only introspection succeeds.
     pub async fn execute(&self, operation: Operation, call: Result<Arc<Call>>) -> Answer {
         match operation.work {
             Work::Publish(plan, inputs) => plan.run(call, inputs).await,
-            Work::Execute(request) => errors::explain(
-                Box::pin(self.schema.execute(request.data(Access::new(call)))).await,
-            ),
+            Work::Execute(request, shape) => {
+                let response = Box::pin(self.schema.execute(request.data(Access::new(call)))).await;
+                errors::explain(response, |data| shape.fit(data))
+            }
         }
     }
-}
-
-fn decode_variables(document: &Document, given: BTreeMap<String, &RawValue>) -> Result<Variables> {
-    let (mut variables, mut bytes) = (Variables::default(), 0);
-    for (name, text) in given {
-        let Some(uses) = document.variable_uses.get(name.as_str()) else { continue };
-        bytes += uses * text.get().len();
-        if bytes > MAX_VARIABLE_BYTES {
-            return Err(Error::too_large(
-                "variables",
-                "come to over 16 MiB, counting every use of each",
-            ));
-        }
-        let field = format!("${name}");
-        if let Some(number) = json::first_inexact_number(text.get()) {
-            return Err(scan::inexact(&field, number));
-        }
-        let value =
-            serde_json::from_str(text.get()).map_err(|cause| Error::invalid(&field, cause))?;
-        variables.insert(Name::new(name), value);
-    }
-    Ok(variables)
 }

@@ -46,20 +46,17 @@ pub(super) fn check(document: &str) -> Result<()> {
 
 const BLOCK_QUOTE: &[u8] = br#"""""#;
 
-/// One that never ends is refused here: the parser would read it again as `""` and more code.
+/// Refuses what the parser would misread: it keeps the backslash of an escaped quote, and takes a block
+/// string that never ends for `""` and more code.
 fn block_string_length(text: &[u8]) -> Result<usize> {
-    let mut at = BLOCK_QUOTE.len();
-    while let Some(rest @ [first, after @ ..]) = text.get(at..) {
-        if rest.starts_with(BLOCK_QUOTE) {
-            return Ok(at + BLOCK_QUOTE.len());
+    let content = &text[BLOCK_QUOTE.len()..];
+    match memchr::memmem::find(content, BLOCK_QUOTE) {
+        Some(end) if !content[..end].ends_with(b"\\") => Ok(end + 2 * BLOCK_QUOTE.len()),
+        Some(_) => {
+            Err(Error::invalid("query", "has an escaped quote in a block string; use a variable"))
         }
-        at += if *first == b'\\' && after.starts_with(BLOCK_QUOTE) {
-            1 + BLOCK_QUOTE.len()
-        } else {
-            1
-        };
+        None => Err(Error::invalid("query", "has a block string that never ends")),
     }
-    Err(Error::invalid("query", "has a block string that never ends"))
 }
 
 pub(super) fn too_deep() -> Error {
@@ -78,8 +75,7 @@ mod tests {
     #[test]
     fn brackets_count_only_outside_strings_and_comments() {
         let deep = "[".repeat(40);
-        for hidden in
-            [format!(r#""\"{deep}""#), format!(r#""""\"""{deep}""""#), format!("#{deep}\n")]
+        for hidden in [format!(r#""\"{deep}""#), format!(r#"""" "{deep}""""#), format!("#{deep}\n")]
         {
             assert!(check(&format!("{{ a(b: {hidden}) }}")).is_ok(), "{hidden}");
         }

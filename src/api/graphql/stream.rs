@@ -9,23 +9,30 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::http::HeaderMap;
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{CONNECTION, CONTENT_TYPE};
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
+use futures::{Stream, StreamExt, stream};
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, Sleep, sleep};
+use tokio_util::sync::PollSender;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::errors::to_json;
 use super::template::ID_MARKER;
 use super::{Errors, Operation, Resume, Subscriber, Wrapping};
 use crate::api::Api;
+use crate::api::server::Peer;
 use crate::auth::Token;
 use crate::error::{Error, Result};
-use crate::event::EventId;
+use crate::event::{Event, EventId};
 use crate::feed::{HEARTBEAT, Interruption, Pass};
 use crate::gateway::Call;
 use crate::tail::{Progress, Seat, Tail};
 
 const CHUNK_BYTES: usize = 128 * 1024;
+/// How long a stream that has ended may take to be read, before its connection is dropped.
+const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
 const PART_START: &str = "\r\ncontent-type: application/json\r\n\r\n";
 const PART_END: &str = "\r\n--graphql";
 
@@ -43,6 +50,12 @@ impl Format {
                 Wrapping { before: format!("{PART_START}{{\"payload\":"), after: "}\r\n--graphql" }
             }
         }
+    }
+
+    fn event_wrapping(self) -> Wrapping {
+        let id =
+            if self == Self::EventStream { format!("id: {}\n", *ID_MARKER) } else { String::new() };
+        Wrapping { before: id + &self.wrapping().before, ..self.wrapping() }
     }
 
     fn heartbeat(self) -> String {
@@ -72,24 +85,20 @@ impl Format {
     }
 
     /// The response, with its first bytes, which make proxies pass the headers on at once.
-    fn response(self, first: Vec<u8>, rest: Option<Feed>) -> Response {
+    fn response(
+        self,
+        first: Vec<u8>,
+        rest: impl Stream<Item = Vec<u8>> + Send + 'static,
+    ) -> Response {
         let (content_type, preamble) = match self {
             Self::EventStream => ("text/event-stream; charset=utf-8", ""),
             Self::Multipart => {
                 ("multipart/mixed; boundary=\"graphql\"; subscriptionSpec=\"1.0\"", PART_END)
             }
         };
-        let (mut first, mut rest) = (Some([preamble.as_bytes(), &first].concat()), rest);
-        let chunks = futures::stream::poll_fn(move |cx| {
-            let chunk = match (first.take(), &mut rest) {
-                (None, Some(feed)) => match std::task::ready!(feed.poll(cx)) {
-                    ControlFlow::Continue(chunk) => Some(chunk),
-                    ControlFlow::Break(last) => rest.take().map(|_| last),
-                },
-                (first, _) => first,
-            };
-            Poll::Ready(chunk.map(Ok::<_, Infallible>))
-        });
+        let chunks = stream::iter([[preamble.as_bytes(), &first].concat()])
+            .chain(rest)
+            .map(Ok::<_, Infallible>);
         (
             [(CONTENT_TYPE.as_str(), content_type), ("x-accel-buffering", "no")],
             Body::from_stream(chunks),
@@ -98,47 +107,67 @@ impl Format {
     }
 
     pub fn single(self, response: &[u8]) -> Response {
-        self.response(self.conclusion(response), None)
+        self.response(self.conclusion(response), stream::empty())
     }
 }
 
 pub(super) async fn open(
-    api: &Api,
+    api: Arc<Api>,
     operation: Operation,
     (token, call): (Token, Call),
     format: Format,
-    headers: &HeaderMap,
+    head: &Parts,
 ) -> Result<Response> {
-    let tail = api.gateway.tail.clone();
-    let pass = Pass::new(&tail, token)?;
-    let last_event_id = headers.get("last-event-id").filter(|value| !value.is_empty());
+    let pass = Pass::new(&api.gateway.tail, token)?;
+    let last_event_id = head.headers.get("last-event-id").filter(|value| !value.is_empty());
     let resume = last_event_id
         .map(|id| EventId::parse_cursor("Last-Event-ID", id.to_str().unwrap_or_default()));
-    let mut wrapping = format.wrapping();
-    if format == Format::EventStream {
-        wrapping.before.insert_str(0, &format!("id: {}\n", *ID_MARKER));
-    }
-    // hyper polls the body in the task that runs this handler.
-    let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
-    let opened = async {
-        let resume = resume.transpose()?.map_or(Resume::Never, Resume::After);
-        api.engine.subscribe(operation, call, (resume, &wrapping), &waker).await
-    };
-    let mut subscriber = match opened.await {
-        Ok(subscriber) => subscriber,
+    let hangup = head.extensions.get::<Peer>().map(|peer| peer.hangup.clone()).unwrap_or_default();
+    let (chunks, mut body) = mpsc::channel(1);
+    let (opened, outcome) = oneshot::channel();
+
+    // A task of its own: hyper stops polling the body of a client that has stopped reading, and the
+    // token, the node's health and erasures still have to be looked at.
+    let task = AbortOnDropHandle::new(tokio::spawn(async move {
+        let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
+        let subscribe = async {
+            let resume = resume.transpose()?.map_or(Resume::Never, Resume::After);
+            api.engine.subscribe(operation, call, (resume, &format.event_wrapping()), &waker).await
+        };
+        let mut subscriber = match subscribe.await {
+            Ok(subscriber) => subscriber,
+            Err(errors) => return drop(opened.send(Err(errors))),
+        };
+        let _ = opened.send(Ok(subscriber.subscription.reader().cursor()));
+        let (tail, timer) = (api.gateway.tail.clone(), Box::pin(sleep(next_look(&pass))));
+        let seat = Seat::take(tail.clone(), waker);
+        seat.assign(pass.grant().organization.feed.key);
+        let mut feed =
+            Feed { format, tail, pass, subscriber, timer, chunks: PollSender::new(chunks.clone()) };
+        let last = poll_fn(|cx| feed.poll(cx)).await;
+        drop((feed, seat));
+        tokio::spawn(async move {
+            sleep(GOODBYE_TIMEOUT).await;
+            hangup.cancel();
+        });
+        let _ = chunks.send(last).await;
+    }));
+
+    let start = match outcome.await.map_err(|_| Error::Unavailable("This node is stopping."))? {
+        Ok(start) => start,
         Err(Errors { cause: Some(error), .. }) if error.is_passing() => return Err(error),
         Err(errors) => return Ok(format.single(&to_json(&errors))),
     };
     let first = match format {
         // A client that is cut off before its first event then still resumes without a gap.
-        Format::EventStream => format!("id: {}\n\n", subscriber.subscription.reader().cursor()),
+        Format::EventStream => format!("id: {start}\n\n"),
         Format::Multipart => format.heartbeat(),
     };
-    let seat = Seat::take(tail.clone(), waker);
-    seat.assign(pass.grant().organization.feed.key);
-    let timer = Box::pin(sleep(next_look(&pass)));
-    Ok(format
-        .response(first.into(), Some(Feed { format, tail, pass, subscriber, timer, _seat: seat })))
+    let rest = stream::poll_fn(move |cx| {
+        let _ends_with_the_body = &task;
+        body.poll_recv(cx)
+    });
+    Ok(([(CONNECTION, "close")], format.response(first.into(), rest)).into_response())
 }
 
 fn next_look(pass: &Pass) -> Duration {
@@ -151,15 +180,14 @@ struct Feed {
     pass: Pass,
     subscriber: Subscriber,
     timer: Pin<Box<Sleep>>,
-    _seat: Seat,
+    chunks: PollSender<Vec<u8>>,
 }
 
 impl Feed {
-    /// The next bytes; `Break` if they are the last.
-    fn poll(&mut self, cx: &mut Context) -> Poll<ControlFlow<Vec<u8>, Vec<u8>>> {
-        let interrupt = |error| Poll::Ready(ControlFlow::Break(self.format.interruption(error)));
-        let mut chunk = Vec::new();
-        match self.pass.check(&self.tail) {
+    /// Sends what there is. Ready, with the last bytes, when the stream must end.
+    fn poll(&mut self, cx: &mut Context) -> Poll<Vec<u8>> {
+        let interrupt = |error| Poll::Ready(self.format.interruption(error));
+        let may_send = match self.pass.check(&self.tail) {
             _ if self.tail.audience.is_dismissed() => {
                 return interrupt(Error::Unavailable("This node is restarting."));
             }
@@ -167,34 +195,45 @@ impl Feed {
             Err(Interruption::Unavailable) => {
                 return interrupt(Error::Unavailable("The database is unavailable."));
             }
-            Err(Interruption::Paused) => {}
-            Ok(()) => {
-                let Subscriber { subscription, template } = &mut self.subscriber;
-                let progress = subscription.poll(cx, self.pass.grant(), true, |event| {
-                    chunk.reserve(template.length(event));
-                    template.render(event, &mut chunk);
-                    if chunk.len() < CHUNK_BYTES {
-                        ControlFlow::Continue(())
-                    } else {
-                        ControlFlow::Break(())
-                    }
-                });
-                match progress {
-                    Poll::Ready(Err(error)) => {
-                        return Poll::Ready(ControlFlow::Break(
-                            self.format.conclusion(&to_json(&Errors::from(error))),
-                        ));
-                    }
-                    Poll::Ready(Ok(Progress::More)) if chunk.is_empty() => cx.waker().wake_by_ref(),
-                    _ => {}
-                }
-            }
-        }
-        if chunk.is_empty() {
-            std::task::ready!(self.timer.as_mut().poll(cx));
+            checked => checked.is_ok(),
+        };
+        let is_beat_due = self.timer.as_mut().poll(cx).is_ready();
+        if is_beat_due {
             self.timer.as_mut().reset(Instant::now() + next_look(&self.pass));
-            chunk = self.format.heartbeat().into();
+            cx.waker().wake_by_ref();
         }
-        Poll::Ready(ControlFlow::Continue(chunk))
+        let Subscriber { subscription, template } = &mut self.subscriber;
+        if !matches!(self.chunks.poll_reserve(cx), Poll::Ready(Ok(()))) {
+            let reader = subscription.reader();
+            if is_beat_due {
+                reader.release_page()
+            } else {
+                reader.discard_outdated()
+            }
+            return Poll::Pending;
+        }
+
+        let mut chunk = if is_beat_due { self.format.heartbeat().into() } else { Vec::new() };
+        let render = |event: &Event| {
+            chunk.reserve(template.length(event));
+            template.render(event, &mut chunk);
+            if chunk.len() < CHUNK_BYTES {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
+        };
+        match may_send.then(|| subscription.poll(cx, self.pass.grant(), true, render)) {
+            Some(Poll::Ready(Err(error))) => {
+                return Poll::Ready(self.format.conclusion(&to_json(&Errors::from(error))));
+            }
+            Some(Poll::Ready(Ok(Progress::More))) => cx.waker().wake_by_ref(),
+            _ => {}
+        }
+        if !chunk.is_empty() {
+            // A body that is gone aborts this task.
+            let _ = self.chunks.send_item(chunk);
+        }
+        Poll::Pending
     }
 }

@@ -59,7 +59,7 @@ pub struct TokenError {
 )]
 pub async fn issue(
     State(api): State<Arc<Api>>,
-    Extension(Peer(peer)): Extension<Peer>,
+    Extension(peer): Extension<Peer>,
     request: Request,
 ) -> Response {
     let (head, content) = request.into_parts();
@@ -72,7 +72,7 @@ pub async fn issue(
             "unsupported_grant_type",
             Error::invalid("grant_type", "must be client_credentials"),
         )),
-        Ok(form) => grant(&api, &head.headers, form, peer)
+        Ok(form) => grant(&api, &head.headers, form, peer.address)
             .await
             .map_err(|error| refusal(oauth_code(&error), error)),
         Err(error) => Err(refusal("invalid_request", error)),

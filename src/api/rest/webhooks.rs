@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::extract::{Admitted, Id, Parameters};
 use super::paging::{Link, Numbered, PageParameters, time};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::gateway::Call;
 use crate::webhook::{self, RetryPolicy, Rotated, Settings};
 
@@ -89,6 +89,15 @@ impl WebhookWithSecret {
     }
 }
 
+/// Errors start with the field's GraphQL name.
+fn in_snake_case(error: Error) -> Error {
+    let Error::InvalidInput(message) = &error else { return error };
+    let (field, cause) = message.split_at(message.find(':').unwrap_or(0));
+    let letter =
+        |c: char| c.is_ascii_uppercase().then_some('_').into_iter().chain([c.to_ascii_lowercase()]);
+    Error::InvalidInput(field.chars().flat_map(letter).chain(cause.chars()).collect())
+}
+
 /// List webhooks
 ///
 /// Like every webhook route, it needs `webhooks:manage` and covers the calling client's own.
@@ -117,7 +126,7 @@ pub async fn list(
     )
 )]
 pub async fn create(request: Admitted) -> Result<(StatusCode, Json<WebhookWithSecret>)> {
-    let created = request.call.webhooks().create(request.object()?).await?;
+    let created = request.call.webhooks().create(request.object()?).await.map_err(in_snake_case)?;
     Ok((StatusCode::CREATED, WebhookWithSecret::of(&request.call, created).await?))
 }
 
@@ -137,9 +146,12 @@ pub async fn read(Admitted { call, .. }: Admitted, Id(id): Id) -> Result<Json<We
     responses((status = OK, description = "The webhook as it now is", body = Webhook))
 )]
 pub async fn update(request: Admitted, Id(id): Id) -> Result<Json<Webhook>> {
-    Webhook::of(&request.call, request.call.webhooks().update(id, request.object()?).await?)
-        .await
-        .map(Json)
+    Webhook::of(
+        &request.call,
+        request.call.webhooks().update(id, request.object()?).await.map_err(in_snake_case)?,
+    )
+    .await
+    .map(Json)
 }
 
 /// Delete a webhook
@@ -169,7 +181,7 @@ pub async fn rotate_secret(request: Admitted, Id(id): Id) -> Result<Json<Webhook
     let Rotation { overlap_seconds } = request.object()?;
     WebhookWithSecret::of(
         &request.call,
-        request.call.webhooks().rotate_secret(id, overlap_seconds).await?,
+        request.call.webhooks().rotate_secret(id, overlap_seconds).await.map_err(in_snake_case)?,
     )
     .await
 }

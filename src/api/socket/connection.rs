@@ -223,7 +223,8 @@ impl Connection {
     /// Ready when no task is running.
     fn poll_task(&mut self, cx: &mut Context) -> Poll<Result<(), Close>> {
         let Some(task) = &mut self.task else { return Poll::Ready(Ok(())) };
-        let done = ready!(task.poll_unpin(cx)).unwrap_or(Done::Closing(Close::TRY_AGAIN));
+        let done = ready!(task.poll_unpin(cx))
+            .unwrap_or(Done::Closing(Close::new(1013, "Internal error")));
         self.task = None;
         match done {
             Done::Authenticated(pass) => self.admit(cx, pass),

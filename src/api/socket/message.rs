@@ -46,12 +46,12 @@ pub enum Incoming<'a> {
 }
 
 impl Dialect {
-    /// The current dialect wins wherever the client offers it.
-    pub fn choose<'a>(offers: impl Iterator<Item = &'a str>) -> Option<Self> {
-        let offers: Vec<_> = offers.map(str::trim).collect();
-        [Self::Current, Self::Legacy]
-            .into_iter()
-            .find(|dialect| offers.contains(&dialect.subprotocol()))
+    /// The client's first choice. Python's `gql` offers both, misses our answer if its header is in lower
+    /// case, and then speaks the one that it offered first.
+    pub fn choose<'a>(mut offers: impl Iterator<Item = &'a str>) -> Option<Self> {
+        offers.find_map(|offer| {
+            [Self::Current, Self::Legacy].into_iter().find(|it| it.subprotocol() == offer.trim())
+        })
     }
 
     pub fn subprotocol(self) -> &'static str {

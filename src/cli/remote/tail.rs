@@ -116,3 +116,26 @@ fn print_readable(out: &mut dyn Write, received: &Received) -> io::Result<()> {
         data => writeln!(out, "    {}", printable(data)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::EventId;
+
+    #[test]
+    fn the_readable_form_shows_event_text_without_obeying_it() {
+        let envelope = serde_json::json!({
+            "timestamp": "2026-04-24T10:38:36.822Z", "level": "\u{7}", "event": "alarm.sos",
+            "userId": "ada\u{202e}", "error": "\u{9b}2J", "data": {"text": "\u{9d}é"},
+        });
+        let mut out = Vec::new();
+        let received = Received { id: EventId::MIN, envelope: envelope.to_string() };
+        print_readable(&mut out, &received).unwrap();
+
+        let shown = String::from_utf8(out).unwrap();
+        assert_eq!(shown.lines().count(), 3);
+        for part in ["alarm.sos", r"\u0007", r"ada\u202e", r"\u009b2J", r#"{"text":"\u009dé"}"#] {
+            assert!(shown.contains(part), "{part} in {shown}");
+        }
+    }
+}

@@ -94,7 +94,7 @@ impl Keeper {
     }
 
     async fn round(&mut self, is_draining: bool) -> Result<()> {
-        let (lease, share) = self.renew().await?;
+        let (lease, share) = self.renew(is_draining).await?;
         if !self.finished.is_empty() {
             self.sender.recorder.flush().await?;
             let finished = self.finished.clone();
@@ -126,11 +126,14 @@ impl Keeper {
     }
 
     /// Returns the lease, which is a new one if the old one was lost, and this node's share.
-    async fn renew(&mut self) -> Result<(Lease, usize)> {
+    async fn renew(&mut self, is_draining: bool) -> Result<(Lease, usize)> {
         loop {
             let (began, rewinds) = (Instant::now(), self.sender.tail.rewinds());
-            if let Some((lease, _)) = self.lease.filter(|(_, taken_at)| *taken_at == rewinds) {
-                let held = self.held.len();
+            if let Some((lease, _)) =
+                self.lease.as_mut().filter(|(_, taken_at)| *taken_at == rewinds)
+            {
+                lease.round += 1;
+                let (lease, held) = (*lease, (!is_draining).then_some(self.held.len()));
                 if let Some(share) =
                     self.connection.run(async move |db| lease.renew(db, held).await).await?
                 {

@@ -15,20 +15,29 @@ pub(super) const TERM: Duration = Duration::from_secs(16);
 const SILENCE: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Lease(pub Uuid);
+pub(super) struct Lease {
+    pub id: Uuid,
+    /// Rises before each renewal.
+    pub round: i64,
+}
 
 impl Lease {
     pub async fn take(db: &mut PgConnection) -> Result<Self> {
         let id = Uuid::new_v4();
         sqlx::query("insert into feedgate.leases (id) values ($1)").bind(id).execute(db).await?;
-        Ok(Self(id))
+        Ok(Self { id, round: 0 })
     }
 
     /// Returns how many webhooks this node ought to hold, or `None` if the lease is gone.
-    pub async fn renew(self, db: &mut PgConnection, held: usize) -> Result<Option<usize>> {
-        let renew =
-            sqlx::query("update feedgate.leases set renewed_at = now(), held = $2 where id = $1");
-        if renew.bind(self.0).bind(held as i32).execute(&mut *db).await?.rows_affected() == 0 {
+    /// `held` is `None` for a node that is draining.
+    pub async fn renew(self, db: &mut PgConnection, held: Option<usize>) -> Result<Option<usize>> {
+        let statement = "update feedgate.leases set renewed_at = now(), round = $2, held = $3
+                         where id = $1 and round < $2";
+        let renew = sqlx::query(statement)
+            .bind(self.id)
+            .bind(self.round)
+            .bind(held.map(|held| held as i32));
+        if renew.execute(&mut *db).await?.rows_affected() == 0 {
             return Ok(None);
         }
         let reap = sqlx::query(
@@ -41,19 +50,21 @@ impl Lease {
 
     /// Takes up to `count` webhooks that no one holds.
     pub async fn claim(self, db: &mut PgConnection, count: usize) -> Result<Vec<Uuid>> {
-        let claim =
-            sqlx::query_scalar(include_str!("sql/claim.sql")).bind(self.0).bind(count as i64);
+        let claim = sqlx::query_scalar(include_str!("sql/claim.sql"))
+            .bind(self.id)
+            .bind(self.round)
+            .bind(count as i64);
         Ok(claim.fetch_all(db).await?)
     }
 
     /// Those of `ids`, or else all, that this lease holds.
     pub async fn load(self, db: &mut PgConnection, ids: Option<&[Uuid]>) -> Result<Vec<Webhook>> {
         let query = match ids {
-            None => sqlx::query_as(select_webhooks!("where c.lease_id = $1")).bind(self.0),
+            None => sqlx::query_as(select_webhooks!("where c.lease_id = $1")).bind(self.id),
             Some([]) => return Ok(Vec::new()),
             Some(ids) => {
                 sqlx::query_as(select_webhooks!("where c.lease_id = $1 and w.id = any($2)"))
-                    .bind(self.0)
+                    .bind(self.id)
                     .bind(ids)
             }
         };
@@ -61,14 +72,17 @@ impl Lease {
     }
 
     pub async fn release(self, db: &mut PgConnection, ids: &[Uuid]) -> Result<()> {
-        let statement = "update feedgate.webhook_cursors set lease_id = null
-                         where lease_id = $1 and webhook_id = any($2)";
-        sqlx::query(statement).bind(self.0).bind(ids).execute(db).await?;
+        sqlx::query(include_str!("sql/release.sql"))
+            .bind(self.id)
+            .bind(self.round)
+            .bind(ids)
+            .execute(db)
+            .await?;
         Ok(())
     }
 
     pub async fn end(self, db: &mut PgConnection) -> Result<()> {
-        sqlx::query("delete from feedgate.leases where id = $1").bind(self.0).execute(db).await?;
+        sqlx::query("delete from feedgate.leases where id = $1").bind(self.id).execute(db).await?;
         Ok(())
     }
 }

@@ -66,7 +66,7 @@ pub(super) struct Recorder {
 impl Recorder {
     /// Forgets what was done under an earlier lease: it could no longer be written.
     pub fn restart(&self, lease: Lease) {
-        *self.batch.lock() = Batch { lease: lease.0, ..Batch::default() };
+        *self.batch.lock() = Batch { lease: lease.id, ..Batch::default() };
     }
 
     pub fn is_full(&self) -> bool {
@@ -114,7 +114,7 @@ impl Recorder {
                 std::mem::replace(&mut *pending, empty)
             };
             // Writing a batch twice changes nothing, so an unknown outcome is simply tried again.
-            while !batch.standings.is_empty()
+            while !(batch.standings.is_empty() && batch.pauses.is_empty())
                 && batch.lease == self.batch.lock().lease
                 && let Err(error) = connection.run(async |db| write(db, &batch).await).await
             {

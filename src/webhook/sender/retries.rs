@@ -119,12 +119,12 @@ async fn into_jobs(db: &mut sqlx::PgConnection, rows: Vec<Row>) -> Result<VecDeq
                 number: attempt_count + 1,
                 is_last_chance: last_chance,
             }),
-            None => drop(
+            None => {
                 sqlx::query("delete from feedgate.deliveries where id = $1")
                     .bind(id)
                     .execute(&mut *db)
-                    .await?,
-            ),
+                    .await?;
+            }
         }
     }
     Ok(jobs)

@@ -98,7 +98,7 @@ fn messages(
     ctx: &ContextSelectionSet,
     field: &Positioned<Field>,
 ) -> ServerResult<Vec<Value>> {
-    let selected = gate::fields(&ctx.item.node, &ctx.query_env.fragments);
+    let selected = gate::fields(&ctx.item.node, &ctx.query_env.fragments, &|_| true);
     let envelopes = selected.iter().filter(|field| field.name.node == "data").count();
     let bytes =
         events.iter().map(|event| envelopes * event.envelope.len() + 128 * selected.len()).sum();

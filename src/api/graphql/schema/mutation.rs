@@ -2,15 +2,25 @@ use async_graphql::{Context, ID, Object};
 
 use super::access::{AccessToken, Client, ClientInput, ClientPatch, ClientWithSecret};
 use super::events::{EventInput, EventType, EventTypeInput, PublishedEvent};
+use super::uuid;
 use super::webhooks::{Delivery, Webhook, WebhookInput, WebhookPatch, WebhookWithSecret};
-use super::{call, uuid};
 use crate::auth::client::{self, Authority};
 use crate::auth::{catalogue, user};
 use crate::erase;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::gateway::Call;
 use crate::webhook::{self, Settings};
 
 const DEFAULT_TTL_SECONDS: i32 = 3600;
+
+/// A failed mutation makes the whole result null, so one after it would take effect unreported.
+fn call<'a>(ctx: &Context<'a>) -> Result<&'a Call> {
+    let call = super::call(ctx)?;
+    if ctx.query_env.errors.lock().is_ok_and(|errors| !errors.is_empty()) {
+        return Err(Error::Conflict("Not run, because an earlier field failed.".into()));
+    }
+    Ok(call)
+}
 
 pub struct Mutation;
 
