@@ -1,0 +1,149 @@
+//! Three nodes and Postgres under seeded faults, with every way in and out in use. Afterwards each
+//! consumer's history must agree with what was acknowledged.
+//!
+//! `FAULT_SEED`, `FAULT_EVENTS` and `FAULT_COUNT` make a longer run; see docs/guarantees.md.
+
+mod checker;
+mod consumers;
+mod publishers;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use feedgate::embedded::Postgres;
+use nix::sys::signal::Signal;
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use crate::harness::*;
+use checker::Log;
+use consumers::Consumer;
+use publishers::{BATCH, Door};
+
+/// Where the nodes are now. Clients pick one at random for each try, as a load balancer would.
+#[derive(Clone)]
+struct Balancer(Arc<Mutex<Vec<SocketAddr>>>);
+
+impl Balancer {
+    fn route(&self, caller: &Caller) -> Caller {
+        caller.at(*fastrand::choice(self.0.lock().iter()).unwrap())
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Fault {
+    Kill,
+    Terminate,
+    Freeze,
+    CutDatabase,
+    SilenceDatabase,
+    CrashPostgres,
+}
+
+const FAULTS: [Fault; 6] =
+    [Fault::Kill, Fault::Terminate, Fault::Freeze, Fault::CutDatabase, Fault::SilenceDatabase, Fault::CrashPostgres];
+
+struct Cluster {
+    postgres: Postgres,
+    site: Site,
+    nodes: Vec<(Node, Proxy)>,
+    balancer: Balancer,
+}
+
+impl Cluster {
+    async fn start() -> Self {
+        let postgres = Postgres::temporary().await.unwrap();
+        let site = Site::on(&postgres).await;
+        site.run(&["org", "create", "rival"]).await;
+        let mut nodes = Vec::new();
+        for _ in 0..3 {
+            let proxy = Proxy::before(&site).await;
+            nodes.push((site.node_with(&[("DATABASE_URL", &proxy.database_url)]).await, proxy));
+        }
+        let balancer = Balancer(Mutex::new(nodes.iter().map(|(node, _)| node.address).collect()).into());
+        Self { postgres, site, nodes, balancer }
+    }
+
+    async fn suffer(&mut self, fault: Fault, victim: usize, length: Duration) {
+        let (node, proxy) = &mut self.nodes[victim];
+        match fault {
+            Fault::Kill | Fault::Terminate => {
+                let is_graceful = matches!(fault, Fault::Terminate);
+                node.signal(if is_graceful { Signal::SIGTERM } else { Signal::SIGKILL });
+                assert_eq!(node.exit().await.success(), is_graceful);
+                *node = self.site.node_with(&[("DATABASE_URL", &proxy.database_url)]).await;
+                self.balancer.0.lock()[victim] = node.address;
+            }
+            Fault::Freeze => {
+                node.signal(Signal::SIGSTOP);
+                sleep(length).await;
+                node.signal(Signal::SIGCONT);
+            }
+            Fault::CutDatabase => proxy.cut(),
+            Fault::SilenceDatabase => proxy.silence(),
+            Fault::CrashPostgres => {
+                self.postgres.crash().await;
+                self.postgres.restart().await.unwrap();
+            }
+        }
+    }
+}
+
+fn setting(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |text| text.parse().expect(name))
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nothing_acknowledged_is_lost_reordered_or_leaked_under_faults() {
+    let (seed, faults) = (setting("FAULT_SEED", 1), setting("FAULT_COUNT", 12));
+    let batches_per_fault = setting("FAULT_EVENTS", 12_000).div_ceil(faults * BATCH);
+    let mut rng = fastrand::Rng::with_seed(seed as u64);
+    let mut cluster = Cluster::start().await;
+    let sign_in = async |organization| cluster.nodes[0].0.sign_in(&cluster.site.client(organization, ALL_SCOPES, &[]).await).await;
+    let (acme, rival) = (sign_in("acme").await, sign_in("rival").await);
+    let consumers = Consumer::start_all(&cluster.balancer, &acme, &rival).await;
+
+    // Publishers get their batches fault by fault, so that every fault strikes under load.
+    let (allowance, mut publishers) = (Arc::new(Semaphore::new(0)), JoinSet::new());
+    let doors = [
+        Door::GraphQl(acme.clone()),
+        Door::Rest(acme.clone()),
+        Door::Sql(cluster.site.db.clone()),
+        Door::GraphQl(rival),
+    ];
+    for (publisher, door) in doors.into_iter().enumerate() {
+        publishers.spawn(door.publish(publisher, cluster.balancer.clone(), allowance.clone()));
+    }
+    let mut deck = Vec::new();
+    for _ in 0..faults {
+        if deck.is_empty() {
+            deck.extend(FAULTS);
+            rng.shuffle(&mut deck);
+        }
+        allowance.add_permits(batches_per_fault);
+        sleep(Duration::from_millis(rng.u64(..100))).await;
+        cluster.suffer(deck.pop().unwrap(), rng.usize(..3), Duration::from_millis(rng.u64(200..3000))).await;
+        until("the publishers have caught up", async || allowance.available_permits() == 0).await;
+    }
+    allowance.close();
+    let acknowledged = publishers.join_all().await.concat();
+    assert_eq!(acknowledged.len(), faults * batches_per_fault * BATCH);
+    until("the outbox is drained", async || cluster.site.count("outbox").await == 0).await;
+
+    let log = Log::read(&cluster.site.db).await;
+    log.check_acknowledged(&acknowledged).unwrap();
+    assert!(log.without_one().check_acknowledged(&acknowledged).is_err(), "a planted loss went unnoticed");
+    for consumer in consumers {
+        let expected = log.seen_by(consumer.sees);
+        let history = consumer.finish(&expected).await;
+        history.check(&expected).unwrap_or_else(|flaw| panic!("seed {seed}: {}: {flaw}", history.name));
+        for (planted, spoiled) in history.spoiled(&log) {
+            assert!(spoiled.check(&expected).is_err(), "{}: a planted {planted} went unnoticed", history.name);
+        }
+        println!("{}: {} events, {} repeats", history.name, expected.len(), history.events.len() - expected.len());
+    }
+    println!("seed {seed}: {} events acknowledged through {faults} faults", acknowledged.len());
+}

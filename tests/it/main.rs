@@ -1,0 +1,20 @@
+mod harness;
+
+mod access;
+mod commands;
+mod contract;
+mod faults;
+mod feed;
+mod graphql;
+mod issuer;
+mod outbox;
+mod publish;
+mod recovery;
+mod replay;
+mod rest;
+mod resume;
+mod retention;
+mod retry;
+mod socket;
+mod tenancy;
+mod webhook;
