@@ -151,7 +151,7 @@ begin
 
   if octet_length(payload::text) + coalesce(octet_length(error::text), 0) > 250000 then
     -- The values, compacted, and the bytes that the envelope's keys, id and timestamp add to them.
-    envelope_bytes := 173 + case when device is null then 0 else 25 end + octet_length(regexp_replace(
+    envelope_bytes := 187 + case when device is null then 0 else 25 end + octet_length(regexp_replace(
       json_build_array(coalesce(level, 'INFO'), event, category, group_id, user_id, request_id, batch_id, error,
                        payload)::text,
       '("(?:[^"\\]|\\.)*")|\s+', '\1', 'g'))
