@@ -1,140 +1,22 @@
 //! `token`, `publish`, `tail`, `listen` and `dev`, run as a user would run them.
 
-use std::collections::HashMap;
+mod shell;
+
 use std::fs::File;
 use std::path::Path;
-use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
+use nix::sys::signal::Signal;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 use tokio::net::{TcpSocket, TcpStream};
-use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 use tokio::time::timeout;
 
 use crate::harness::{
-    ALL_SCOPES, Answer, Caller, Credentials, DEADLINE, MASTER_KEY, Node, Receiver, Site, Value,
-    event, events, id_of, json, until,
+    ALL_SCOPES, Answer, Caller, DEADLINE, MASTER_KEY, Node, Receiver, Site, Value, event, events,
+    id_of, json, until,
 };
-
-/// The variables that a user has exported.
-#[derive(Clone, Default)]
-struct Shell(HashMap<String, String>);
-
-struct Running {
-    process: Child,
-    stdout: Printed<ChildStdout>,
-    stderr: Printed<ChildStderr>,
-}
-
-struct Printed<R>(BufReader<R>);
-
-struct Finished {
-    code: Option<i32>,
-    stdout: String,
-    stderr: String,
-}
-
-impl Shell {
-    fn of(node: &Node, client: &Credentials) -> Self {
-        Self::default()
-            .with("FEEDGATE_URL", &format!("http://{}", node.address))
-            .with("FEEDGATE_CLIENT_ID", &client.id)
-            .with("FEEDGATE_CLIENT_SECRET", &client.secret)
-    }
-
-    fn with(&self, name: &str, value: &str) -> Self {
-        let mut shell = self.clone();
-        shell.0.insert(name.into(), value.into());
-        shell
-    }
-
-    /// The words of `line` are the arguments.
-    fn start(&self, line: &str) -> Running {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_feedgate"));
-        let kept = ["PATH", "HOME", "FEEDGATE_POSTGRES_BIN"];
-        command
-            .env_clear()
-            .envs(std::env::vars().filter(|(name, _)| kept.contains(&name.as_str())));
-        command.envs(&self.0).args(line.split(' ')).kill_on_drop(true);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut process = command.spawn().unwrap();
-        let stdout = Printed(BufReader::new(process.stdout.take().unwrap()));
-        let stderr = Printed(BufReader::new(process.stderr.take().unwrap()));
-        Running { process, stdout, stderr }
-    }
-
-    /// Starts `tail` or `listen`, and returns once it has its cursor.
-    async fn follow(&self, line: &str) -> Running {
-        let mut running = self.start(line);
-        running.stderr.line_with(" events after ").await;
-        running
-    }
-
-    async fn run(&self, line: &str) -> Finished {
-        self.start(line).finish().await
-    }
-
-    async fn run_on_file(&self, line: &str, content: &str) -> Finished {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, content).unwrap();
-        self.run(&format!("{line} --file={}", file.path().display())).await
-    }
-}
-
-impl Running {
-    fn signal(&self, signal: Signal) {
-        kill(Pid::from_raw(self.process.id().unwrap() as i32), signal).unwrap();
-    }
-
-    async fn finish(mut self) -> Finished {
-        let (mut stdout, mut stderr) = (String::new(), String::new());
-        let ending = async {
-            let (out, err) = (&mut self.stdout.0, &mut self.stderr.0);
-            let process = self.process.wait();
-            tokio::try_join!(
-                process,
-                out.read_to_string(&mut stdout),
-                err.read_to_string(&mut stderr)
-            )
-        };
-        let (status, ..) = timeout(DEADLINE, ending).await.expect("the command ends").unwrap();
-        Finished { code: status.code(), stdout, stderr }
-    }
-}
-
-impl<R: AsyncRead + Unpin> Printed<R> {
-    async fn line_with(&mut self, needle: &str) -> String {
-        let mut passed = Vec::new();
-        let search = async {
-            while let Some(line) = (&mut self.0).lines().next_line().await.unwrap() {
-                if line.contains(needle) {
-                    return Some(line);
-                }
-                passed.push(line);
-            }
-            None
-        };
-        let found = timeout(DEADLINE, search).await.ok().flatten();
-        found.unwrap_or_else(|| panic!("no line with {needle:?} in {passed:?}"))
-    }
-}
-
-impl Finished {
-    /// What a command that must have succeeded printed.
-    #[track_caller]
-    fn lines(&self) -> Vec<&str> {
-        assert_eq!(self.code, Some(0), "{}", self.stderr);
-        self.stdout.lines().collect()
-    }
-
-    #[track_caller]
-    fn assert_failed(&self, cause: &str) {
-        assert!(self.code == Some(1) && self.stderr.contains(cause), "{}", self.stderr);
-    }
-}
+use shell::{Running, Shell};
 
 async fn start() -> (Site, Node, Caller, Shell) {
     let site = Site::new().await;
