@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { Feed } from "./harness/api.js";
-import { startDev } from "./harness/gateway.js";
+import { startDev, startNode } from "./harness/gateway.js";
 import { Inbox } from "./harness/inbox.js";
 import { AWKWARD_PAYLOADS } from "./harness/payloads.js";
 import { local, Program, PYTHON, scratchFolder } from "./harness/program.js";
@@ -23,12 +23,16 @@ describe("the Python gql recipe", () => {
     return inbox;
   }
 
-  test("prints each event once across a cut", async (t) => {
+  test("prints each event once across a restart and a cut", async (t) => {
     const feed = new Feed(dev.api);
-    const proxy = await startProxy(t, dev.url);
+    const node = await startNode(t, dev);
+    const proxy = await startProxy(t, node.url);
     const inbox = follow(t, proxy.url);
     await inbox.live(feed);
 
+    proxy.target = dev.url;
+    await node.stop();
+    await inbox.settle(feed);
     await loseEvents(proxy, feed);
     proxy.cut();
 

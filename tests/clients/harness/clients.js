@@ -57,7 +57,7 @@ function runUrql(options, { query, variables }, inbox) {
   return source.subscribe(sinkFor(inbox).next).unsubscribe;
 }
 
-const pythonGql = (options) => ({
+const pythonGql = (options, refusal) => ({
   run({ url, token }, operation, inbox) {
     const input = JSON.stringify({ url: socketEndpoint(url), token, ...options, ...operation });
     const program = new Program(PYTHON, [local("python/run_gql.py")], { input });
@@ -65,10 +65,7 @@ const pythonGql = (options) => ({
     return () => program.stop();
   },
   errors: (failure) => failure.errors,
-  refusal: {
-    of: (failure) => `${failure.type}: ${failure.cause}`,
-    is: /^TransportConnectionFailed: received 4403/,
-  },
+  refusal: { of: (failure) => `${failure.type}: ${failure.cause}`, is: refusal },
 });
 
 export const CLIENTS = {
@@ -138,7 +135,10 @@ export const CLIENTS = {
     refusal: { of: (error) => error.graphQLErrors[0].extensions.code, is: /^unauthenticated$/ },
   },
 
-  "Python's gql": pythonGql({}),
+  "Python's gql": pythonGql({}, /^TransportServerError: .*token/i),
 
-  "Python's gql on graphql-transport-ws": pythonGql({ subprotocols: ["graphql-transport-ws"] }),
+  "Python's gql on graphql-transport-ws": pythonGql(
+    { subprotocols: ["graphql-transport-ws"] },
+    /^TransportConnectionFailed: received 4403/,
+  ),
 };

@@ -25,7 +25,7 @@ async def run(
     except TransportError as error:
         failure = {
             "type": type(error).__name__,
-            "cause": str(error.__cause__),
+            "cause": str(error.__cause__ or error),
             "errors": getattr(error, "errors", None),
         }
         print(json.dumps({"error": failure}))
