@@ -12,16 +12,13 @@ create table feedgate.events (
   to_user boolean not null,
   to_group boolean not null,
   organization text collate "C" not null,
-  user_id text collate "C",
-  group_id text collate "C",
-  device_uid text collate "C",
-  category text not null,
-  event text not null,
+  -- The names that decide who gets the event, packed by src/log/route.rs.
+  route bytea not null,
   envelope text not null,
   primary key (id)
 ) partition by range (id);
 -- Compressing a large envelope would cost more, under the append lock, than writing it.
-alter table feedgate.events alter envelope set storage external;
+alter table feedgate.events alter envelope set storage external, alter route set storage plain;
 create index events_organization on feedgate.events (organization_feed, id);
 create index events_user on feedgate.events (user_feed, id) where user_feed is not null;
 create index events_group on feedgate.events (group_feed, id) where group_feed is not null;
@@ -67,10 +64,12 @@ begin
 end $$;
 
 -- No honest cursor lies past this one: it covers both the log's end and the clock.
-create function feedgate.latest_cursor() returns uuid language sql volatile
-return feedgate.tick_id(
-  greatest((select last_value from feedgate.last_tick), feedgate.clock_tick()) | 4095,
-  '\xbfffffffffffffff');
+create function feedgate.latest_cursor() returns uuid language plpgsql as $$
+declare
+  last_tick bigint := (select last_value from feedgate.last_tick);
+begin
+  return feedgate.tick_id(greatest(last_tick, feedgate.clock_tick()) | 4095, '\xbfffffffffffffff');
+end $$;
 
 -- Appends a batch. Call it as a statement of its own: the lock that orders the ids is held until commit.
 -- Event i gets the tick `base + i`, unless its key is known: then `originals` has the first event's id.
@@ -78,8 +77,7 @@ return feedgate.tick_id(
 create function feedgate.append(
   node text, random_half bytea, outbox_rows bigint[], keys uuid[],
   organization_feeds bigint[], user_feeds bigint[], group_feeds bigint[], to_users boolean[], to_groups boolean[],
-  organizations text[], user_ids text[], group_ids text[], device_uids text[],
-  categories text[], names text[], tails text[]
+  organizations text[], routes bytea[], tails text[]
 ) returns table (previous bigint, base bigint, originals uuid[]) language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
 begin
@@ -108,15 +106,14 @@ begin
   end if;
 
   insert into feedgate.events
-  select id, organization_feed, user_feed, group_feed, to_user, to_group, organization, user_id, group_id,
-         device_uid, category, name, concat('{"version":"1.0","eventId":"', id, tail)
+  select id, organization_feed, user_feed, group_feed, to_user, to_group, organization, route,
+         concat('{"version":"1.0","eventId":"', id, tail)
   from (
     select feedgate.tick_id(generate_series(base + 1, base + cardinality(tails)), random_half) as id,
            unnest(originals) as original, unnest(organization_feeds) as organization_feed,
            unnest(user_feeds) as user_feed, unnest(group_feeds) as group_feed,
            unnest(to_users) as to_user, unnest(to_groups) as to_group, unnest(organizations) as organization,
-           unnest(user_ids) as user_id, unnest(group_ids) as group_id, unnest(device_uids) as device_uid,
-           unnest(categories) as category, unnest(names) as name, unnest(tails) as tail
+           unnest(routes) as route, unnest(tails) as tail
     offset 0
   ) batch
   where original is null;
@@ -126,66 +123,17 @@ begin
   return next;
 end $$;
 
--- read_{log,organization,user,group,feeds}_{asc,desc}: one page of events between two cursors, cut at
--- `max_rows` or after the event that reaches `max_bytes`. A last row with no event carries `bounds`:
--- the head before the page, the feeds' watermark after it, and the latest possible cursor.
---
--- They are functions to pin their plans. Left to statistics, the planner walks the primary key for a
--- quiet feed, or sorts a young partition; `= any(array[..])` with the feed in ORDER BY rules both out.
-do $generate$
+-- What a reader must know after a page, as two UUIDs: the watermark below which a cursor has missed an
+-- event of one of `feeds` (with none, of the whole log), and the latest cursor. It is volatile so that it
+-- sees a watermark that was committed while the page was being read.
+create function feedgate.bounds(feeds bigint[]) returns bytea language plpgsql volatile as $$
 declare
-  source record;
-  direction text;
-  one_feed constant text :=
-    'select * from feedgate.events e where e.%1$s_feed = any(array[%2$s]) and e.id > after and e.id < before
-     order by e.%1$s_feed {direction}, e.id {direction} limit max_rows';
+  watermark uuid := (
+    select case when cardinality(feeds) = 0 then s.purged_to else greatest(s.forgotten_to, (
+      select max(w.purged_to::text collate "C")::uuid from feedgate.watermarks w where w.feed = any(feeds))) end
+    from feedgate.log_state s);
 begin
-  for source in values
-    ('log', 'select * from feedgate.events e where e.id > after and e.id < before
-             order by e.id {direction} limit max_rows'),
-    ('organization', format(one_feed, 'organization', 'feeds[1]')),
-    ('user', format(one_feed, 'user', 'feeds[1]')),
-    ('group', format(one_feed, 'group', 'feeds[1]')),
-    -- A user's feed, then any number of groups' feeds.
-    ('feeds', format(
-      'select e.* from (select mine.id from (%s) mine
-                        union select theirs.id from unnest(feeds[2:]) feed, lateral (%s) theirs
-                        order by 1 {direction} limit max_rows) chosen,
-       lateral (select * from feedgate.events e where e.id = chosen.id offset 0) e',
-      format(one_feed, 'user', 'feeds[1]'), format(one_feed, 'group', 'feed')))
-  loop
-    foreach direction in array array['asc', 'desc'] loop
-      execute format($function$
-        create function feedgate.read_%s_%s(feeds bigint[], after uuid, before uuid, max_rows int, max_bytes int)
-        returns table (id uuid, organization_feed bigint, user_feed bigint, group_feed bigint, to_user boolean,
-                       to_group boolean, organization text, user_id text, group_id text, device_uid text,
-                       category text, event text, envelope text, bounds uuid[])
-        language plpgsql set plan_cache_mode = force_generic_plan set jit = off
-        set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off as $body$
-        declare
-          head uuid := feedgate.head();
-        begin
-          return query
-            select p.id, p.organization_feed, p.user_feed, p.group_feed, p.to_user, p.to_group, p.organization,
-                   p.user_id, p.group_id, p.device_uid, p.category, p.event, p.envelope, null::uuid[]
-            from (select s.*, sum(octet_length(s.envelope)) over (rows unbounded preceding) as bytes
-                  from (%s) s) p
-            where p.bytes - octet_length(p.envelope) < max_bytes;
-          bounds := array[head, feedgate.watermark(feeds), feedgate.latest_cursor()];
-          return next;
-        end $body$
-      $function$, source.column1, direction, replace(source.column2, '{direction}', direction));
-    end loop;
-  end loop;
-end $generate$;
-
--- A cursor below this has missed an event of one of `feeds`; with no feeds, of the whole log.
-create function feedgate.watermark(feeds bigint[]) returns uuid language plpgsql stable as $$
-begin
-  return (select case when cardinality(feeds) = 0 then s.purged_to else greatest(s.forgotten_to, (
-                   select w.purged_to from feedgate.watermarks w where w.feed = any(feeds)
-                   order by w.purged_to::text desc limit 1)) end
-          from feedgate.log_state s);
+  return uuid_send(coalesce(watermark, '00000000-0000-0000-0000-000000000000')) || uuid_send(feedgate.latest_cursor());
 end $$;
 
 -- Partitions are named events_FROM_TO, in Unix milliseconds, and leave no hole between them.

@@ -33,6 +33,11 @@ create function feedgate.read_outbox(seen pg_snapshot, floor bigint, max_rows in
 returns table (snapshot text, "position" bigint, organization text, input text) language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 begin
+  if floor is null and seen::text = pg_current_snapshot()::text then
+    snapshot := seen;
+    return next;
+    return;
+  end if;
   return query
     -- Rows of transactions that are still open are never visited, however many they are: the index is
     -- probed only for those that were open and have ended, and between the ones that are open now.

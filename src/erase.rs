@@ -32,8 +32,8 @@ pub async fn erase(session: &Session, caller: &Grant, request: Request) -> Resul
         user_id: user_id.as_deref(),
         group_id: group_id.as_deref(),
         device_uid: device_uid.as_deref(),
-        group_limit: caller.group_limit().map(|limit| &**limit),
-        device_limit: caller.device_limit().map(|limit| &**limit),
+        group_limit: caller.group_limit(),
+        device_limit: caller.device_limit(),
         event_ids: event_ids.as_deref(),
     };
 

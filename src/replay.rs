@@ -104,12 +104,13 @@ pub async fn page(history: &History, caller: &Grant, query: Query<'_>) -> Result
                 page.resume_cursor = event.id;
             }
         }
-        let last = read.events.last().map(|event| event.id);
         let end = match start {
-            Start::Before(before) => last.unwrap_or(before),
+            Start::Before(before) => {
+                read.cut_at.or(read.events.last().map(|last| last.id)).unwrap_or(before)
+            }
             _ => read.end().max(span.after).max(read.watermark),
         };
-        if !read.is_cut {
+        if read.cut_at.is_none() {
             return Ok(Page { has_more: false, resume_cursor: end, ..page });
         }
         if page.events.len() < limit {

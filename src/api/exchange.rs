@@ -5,35 +5,30 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 
 use super::body;
+use crate::auth::scope;
 use crate::error::{Error, Result};
 use crate::gateway::Call;
-use crate::idempotency::{self, Key, Reply};
+use crate::idempotency::{Key, Reply, Safeguard};
 use crate::tail::{Health, Tail};
 
 /// Long enough to erase millions of events.
 const DEADLINE_SECONDS: u32 = 300;
 
+pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
+
 pub fn authorization(headers: &HeaderMap) -> Option<&str> {
     headers.get(AUTHORIZATION)?.to_str().ok()
 }
 
-pub fn idempotency_key(
-    headers: &HeaderMap,
-    call: &Call,
-    path: &str,
-    body: &[u8],
-) -> Result<Option<Key>> {
-    let key = |value: &axum::http::HeaderValue| {
-        let text = value
-            .to_str()
-            .map_err(|_| Error::invalid("Idempotency-Key", "must be printable ASCII"))?;
-        Key::new(&call.caller, text, [path.as_bytes(), body])
-    };
-    headers.get("idempotency-key").map(key).transpose()
+/// A call that may change something.
+pub struct Change {
+    call: Call,
+    key: Option<Key>,
+    safeguard: Safeguard,
 }
 
 /// Gives up on `work` when the node has lost the database, or at the deadline.
@@ -53,33 +48,46 @@ pub async fn while_reachable<T>(tail: &Tail, work: impl Future<Output = T>) -> R
     }
 }
 
-/// Runs a call that may change something, at most once for `key`.
-pub async fn change<F>(
-    mut call: Call,
-    key: Option<Key>,
-    work: impl FnOnce(Arc<Call>) -> F,
-) -> Result<Response>
-where
-    F: Future<Output = Response>,
-{
-    call.request_key = key.map(Key::request);
-    let call = Arc::new(call);
-    let (tail, work) = (&call.gateway.tail, work(call.clone()));
-    let response = match key {
-        Some(key) => Box::pin(while_reachable(tail, once(&call, key, work))).await??,
-        None => while_reachable(tail, work).await?,
-    };
-    call.show_changes().await;
-    Ok(response)
+impl Change {
+    /// `key` is the `Idempotency-Key` header, and `request` the path and the body.
+    pub fn new(
+        mut call: Call,
+        key: Option<&HeaderValue>,
+        request: [&[u8]; 2],
+        safeguard: Safeguard,
+    ) -> Result<Self> {
+        let text = key.map(HeaderValue::to_str).transpose();
+        let text =
+            text.map_err(|_| Error::invalid("Idempotency-Key", "must be printable ASCII"))?;
+        if text.is_some() && safeguard == Safeguard::Log {
+            call.caller.require(scope::PUBLISH)?;
+        }
+        let key = text.map(|text| Key::new(&call.caller, text, request, safeguard)).transpose()?;
+        call.request_key = key.map(Key::request);
+        Ok(Self { call, key, safeguard })
+    }
+
+    pub async fn run<F: Future<Output = Response>>(
+        self,
+        work: impl FnOnce(Arc<Call>) -> F,
+    ) -> Result<Response> {
+        let call = Arc::new(self.call);
+        let (tail, work) = (&call.gateway.tail, work(call.clone()));
+        let response = match self.key {
+            Some(key) => Box::pin(while_reachable(tail, once(&call, key, work))).await??,
+            None => while_reachable(tail, work).await?,
+        };
+        if self.safeguard == Safeguard::Transaction {
+            call.show_changes().await;
+        }
+        Ok(response)
+    }
 }
 
 async fn once(call: &Call, key: Key, work: impl Future<Output = Response>) -> Result<Response> {
     let (session, cipher) = (&call.session, &call.gateway.cipher);
-    if let Some(Reply { status, body }) = idempotency::claim(session, cipher, key).await? {
-        let status = StatusCode::from_u16(status).unwrap_or_default();
-        let headers =
-            [(CONTENT_TYPE.as_str(), "application/json"), ("x-idempotent-replayed", "true")];
-        return Ok((status, headers, body).into_response());
+    if let Some(saved) = key.claim(session, cipher).await? {
+        return Ok(replayed(saved));
     }
     let response = work.await;
     let status = response.status();
@@ -89,6 +97,11 @@ async fn once(call: &Call, key: Key, work: impl Future<Output = Response>) -> Re
     }
     let (head, content) = response.into_parts();
     let reply = Reply { status: status.as_u16(), body: body::read(content, usize::MAX).await? };
-    idempotency::settle(session, cipher, key, &reply).await?;
-    Ok(Response::from_parts(head, reply.body.into()))
+    let earlier = key.settle(session, cipher, &reply).await?;
+    Ok(earlier.map_or_else(|| Response::from_parts(head, reply.body.into()), replayed))
+}
+
+fn replayed(Reply { status, body }: Reply) -> Response {
+    let headers = [(CONTENT_TYPE.as_str(), "application/json"), ("x-idempotent-replayed", "true")];
+    (StatusCode::from_u16(status).unwrap_or_default(), headers, body).into_response()
 }

@@ -1,5 +1,7 @@
 //! JSON text handled as text, so that key order and every number survive.
 
+use std::cell::RefCell;
+
 use serde_json::value::RawValue;
 
 const MAX_DEPTH: usize = 64;
@@ -83,6 +85,19 @@ pub fn quote(out: &mut Vec<u8>, text: &str) {
     serde_json::to_writer(out, text).expect("a string always serializes");
 }
 
+/// `text` as a JSON string, for long text.
+pub fn quoted(text: &str) -> Box<[u8]> {
+    thread_local! {
+        /// The escaper wants room for its worst case, six times the text.
+        static SCRATCH: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+    }
+    SCRATCH.with_borrow_mut(|scratch| {
+        scratch.clear();
+        json_escape_simd::escape_into(text, scratch);
+        scratch.as_slice().into()
+    })
+}
+
 /// The number literal that `text` starts with.
 pub fn leading_number(text: &str) -> &str {
     let is_part = |byte: &u8| matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-');
@@ -155,6 +170,15 @@ mod tests {
             let pretty = serde_json::to_string_pretty(&value).unwrap();
             assert_eq!(Payload::new(raw(&pretty)).unwrap().as_str(), value.to_string());
             assert_eq!(first_inexact_number(&pretty), None);
+        }
+    }
+
+    #[test]
+    fn the_fast_escaper_writes_what_serde_json_does() {
+        let mut rng = fastrand::Rng::with_seed(8);
+        for _ in 0..2000 {
+            let text = random_value(&mut rng, 4).to_string();
+            assert_eq!(*quoted(&text), *serde_json::to_vec(&text).unwrap());
         }
     }
 

@@ -17,7 +17,7 @@ pub use filter::{Filter, TypePattern};
 pub use id::EventId;
 
 /// What decides who gets an event.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Route {
     pub organization: CompactString,
     pub user_id: Option<CompactString>,
@@ -90,7 +90,7 @@ pub struct Event {
     pub id: EventId,
     pub route: Route,
     pub envelope: String,
-    quoted: OnceLock<Vec<u8>>,
+    quoted: OnceLock<Box<[u8]>>,
 }
 
 impl Event {
@@ -101,11 +101,7 @@ impl Event {
     /// The envelope as a JSON string, escaped once however many subscribers get it.
     #[inline]
     pub fn quoted(&self) -> &[u8] {
-        self.quoted.get_or_init(|| {
-            let mut quoted = Vec::with_capacity(self.envelope.len() + self.envelope.len() / 8 + 64);
-            json::quote(&mut quoted, &self.envelope);
-            quoted
-        })
+        self.quoted.get_or_init(|| json::quoted(&self.envelope))
     }
 
     /// About how much memory the event holds once it has been sent.

@@ -50,7 +50,9 @@ impl PositionStore {
     /// where the answers would otherwise cost as much as the events.
     #[inline]
     pub fn confirm_interval(&self) -> Duration {
-        Duration::from_millis(self.in_use.load(Ordering::Relaxed).clamp(1000, 5000).into())
+        Duration::from_millis(
+            (3 * u64::from(self.in_use.load(Ordering::Relaxed))).clamp(1000, 5000),
+        )
     }
 
     pub(super) async fn open(&self, key: Uuid, is_named: bool, start: EventId) -> Result<EventId> {

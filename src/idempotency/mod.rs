@@ -1,7 +1,4 @@
-//! `Idempotency-Key`: a request's effect and its reply commit together, once.
-//!
-//! The key's row is inserted first, in the transaction that then does the work. A racing duplicate
-//! waits on that row, and finds either the reply or, if the first node died, no trace at all.
+//! `Idempotency-Key`: a request has its effect once, and every duplicate gets the same reply.
 
 use bytes::Bytes;
 use sqlx::PgConnection;
@@ -14,28 +11,22 @@ use crate::error::{Error, Result};
 use crate::event::name;
 use crate::keys::Cipher;
 
+/// What keeps a request's effect from happening twice.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Safeguard {
+    /// The key's row, the effect and the reply commit together. A racing duplicate waits on that row, and
+    /// finds either the reply or, if the first node died, no trace at all.
+    Transaction,
+    /// The request only publishes, and the log drops events whose keys it knows. Duplicates may all run,
+    /// so no connection is held meanwhile and the key's row needs no flush of its own.
+    Log,
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct Key {
     key: Uuid,
     fingerprint: Uuid,
-}
-
-impl Key {
-    /// `request` is the path and the body.
-    pub fn new(caller: &Grant, header: &str, request: [&[u8]; 2]) -> Result<Self> {
-        name::check("Idempotency-Key", header, name::id)?;
-        // A narrower token of the same client must not be handed a reply that it could not have got.
-        let rights = caller.scopes.to_string();
-        Ok(Self {
-            key: digest::of([caller.subject().as_bytes(), header.as_bytes()]),
-            fingerprint: digest::of([rights.as_bytes(), request[0], request[1]]),
-        })
-    }
-
-    /// Stands for this key with this body.
-    pub fn request(self) -> Uuid {
-        digest::of([self.key, self.fingerprint])
-    }
+    safeguard: Safeguard,
 }
 
 pub struct Reply {
@@ -43,29 +34,81 @@ pub struct Reply {
     pub body: Bytes,
 }
 
-/// Returns the saved reply; or `None`, with `session` now in the transaction that holds the key.
-pub async fn claim(session: &Session, cipher: &Cipher, key: Key) -> Result<Option<Reply>> {
-    session.begin().await?;
-    let claim = sqlx::query_as(include_str!("sql/claim_idempotency_key.sql"));
-    let claim = claim.bind(key.key).bind(key.fingerprint);
-    let (fingerprint, status, sealed): (Uuid, Option<i16>, Option<Vec<u8>>) =
-        claim.fetch_one(&mut *session.connection().await?).await?;
-    let Some((status, sealed)) = status.zip(sealed) else { return Ok(None) };
-    session.roll_back().await;
-    let body = cipher.open(key.key.as_bytes(), &sealed).filter(|_| fingerprint == key.fingerprint);
-    let body = body.ok_or(Error::IdempotencyKeyReuse)?;
-    Ok(Some(Reply { status: status as u16, body: body.into() }))
-}
+impl Key {
+    /// `request` is the path and the body.
+    pub fn new(
+        caller: &Grant,
+        header: &str,
+        request: [&[u8]; 2],
+        safeguard: Safeguard,
+    ) -> Result<Self> {
+        name::check("Idempotency-Key", header, name::id)?;
+        // A narrower token of the same client must not be handed a reply that may hold a secret.
+        let rights =
+            if safeguard == Safeguard::Log { String::new() } else { caller.scopes.to_string() };
+        Ok(Self {
+            key: digest::of([caller.subject().as_bytes(), header.as_bytes()]),
+            fingerprint: digest::of([rights.as_bytes(), request[0], request[1]]),
+            safeguard,
+        })
+    }
 
-/// Saves the reply and commits the request's work.
-pub async fn settle(session: &Session, cipher: &Cipher, key: Key, reply: &Reply) -> Result<()> {
-    sqlx::query("update feedgate.idempotent_requests set status = $2, reply = $3 where key = $1")
-        .bind(key.key)
-        .bind(reply.status as i16)
-        .bind(cipher.seal(key.key.as_bytes(), &reply.body))
-        .execute(&mut *session.connection().await?)
-        .await?;
-    session.commit().await
+    /// Stands for this key with this body.
+    pub fn request(self) -> Uuid {
+        digest::of([self.key, self.fingerprint])
+    }
+
+    /// Returns the saved reply, or `None` if the request is to run, in `session`.
+    pub async fn claim(self, session: &Session, cipher: &Cipher) -> Result<Option<Reply>> {
+        if self.safeguard == Safeguard::Transaction {
+            session.begin().await?;
+        }
+        let saved = self.record(session, cipher, None).await;
+        if !matches!(saved, Ok(None)) {
+            session.roll_back().await;
+        }
+        saved
+    }
+
+    /// Saves the reply and commits the request's work. Returns another reply if that was saved first.
+    pub async fn settle(
+        self,
+        session: &Session,
+        cipher: &Cipher,
+        reply: &Reply,
+    ) -> Result<Option<Reply>> {
+        let earlier = self.record(session, cipher, Some(reply)).await?;
+        session.commit().await.map(|()| earlier)
+    }
+
+    /// Stores the key and any `reply`, and returns a reply that was there before.
+    async fn record(
+        self,
+        session: &Session,
+        cipher: &Cipher,
+        reply: Option<&Reply>,
+    ) -> Result<Option<Reply>> {
+        let ours = reply.map(|reply| cipher.seal(self.key.as_bytes(), &reply.body));
+        let (fingerprint, status, sealed): (Uuid, Option<i16>, Option<Vec<u8>>) =
+            sqlx::query_as(include_str!("sql/record.sql"))
+                .bind(self.key)
+                .bind(self.fingerprint)
+                .bind(reply.map(|reply| reply.status as i16))
+                .bind(&ours)
+                .bind(self.safeguard == Safeguard::Log)
+                .fetch_one(&mut *session.connection().await?)
+                .await?;
+        if fingerprint != self.fingerprint {
+            return Err(Error::IdempotencyKeyReuse);
+        }
+        let Some((status, sealed)) =
+            status.zip(sealed).filter(|(_, sealed)| Some(sealed) != ours.as_ref())
+        else {
+            return Ok(None);
+        };
+        let body = cipher.open(self.key.as_bytes(), &sealed).ok_or(Error::IdempotencyKeyReuse)?;
+        Ok(Some(Reply { status: status as u16, body: body.into() }))
+    }
 }
 
 pub async fn sweep(db: &mut PgConnection) -> Result<()> {

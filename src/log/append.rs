@@ -104,7 +104,7 @@ async fn call(
     let (_, random_half) = Uuid::new_v4().as_u64_pair();
     let has_keys = drafts.iter().any(|draft| draft.key.is_some());
     let query = sqlx::query_as(
-        "select * from feedgate.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)",
+        "select * from feedgate.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
     )
     .bind(node)
     .bind(random_half.to_be_bytes())
@@ -116,11 +116,7 @@ async fn call(
     .bind(column(drafts, |route| route.to_user))
     .bind(column(drafts, |route| route.to_group))
     .bind(column(drafts, |route| route.organization.as_str()))
-    .bind(column(drafts, |route| route.user_id.as_deref()))
-    .bind(column(drafts, |route| route.group_id.as_deref()))
-    .bind(column(drafts, |route| route.device_uid.as_deref()))
-    .bind(column(drafts, |route| route.category.as_str()))
-    .bind(column(drafts, |route| route.name.as_str()))
+    .bind(Vec::from_iter(drafts.iter().map(|draft| super::route::pack(&draft.route, draft.size()))))
     .bind(Vec::from_iter(drafts.iter().map(Draft::tail)));
     // `fetch_all` reads on to the server's "ready", which only follows the commit.
     let mut rows: Vec<(i64, i64, Option<Originals>)> = query.fetch_all(db).await?;

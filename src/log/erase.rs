@@ -1,10 +1,12 @@
 //! Removing chosen events. No watermark moves, so no cursor expires.
 
-use sqlx::postgres::PgArguments;
-use sqlx::{Arguments, PgConnection};
+use futures::TryStreamExt;
+use sqlx::PgConnection;
 
+use super::read::unpack;
 use crate::error::Result;
-use crate::event::{EventId, Feed};
+use crate::event::name::{Set, within};
+use crate::event::{EventId, Feed, Route};
 
 /// Events that match every field that is set.
 pub struct Selection<'a> {
@@ -12,21 +14,18 @@ pub struct Selection<'a> {
     pub user_id: Option<&'a str>,
     pub group_id: Option<&'a str>,
     pub device_uid: Option<&'a str>,
-    pub group_limit: Option<&'a [String]>,
-    pub device_limit: Option<&'a [String]>,
+    pub group_limit: Option<&'a Set>,
+    pub device_limit: Option<&'a Set>,
     pub event_ids: Option<&'a [EventId]>,
 }
 
 impl Selection<'_> {
-    /// `$1` to `$6`: the fields that describe a route, in order.
-    pub fn route_arguments(&self) -> PgArguments {
-        let mut arguments = PgArguments::default();
-        let texts = [Some(self.organization), self.user_id, self.group_id, self.device_uid];
-        let added = (texts.into_iter().try_for_each(|text| arguments.add(text)))
-            .and_then(|()| arguments.add(self.group_limit))
-            .and_then(|()| arguments.add(self.device_limit));
-        added.expect("strings always encode");
-        arguments
+    /// Whether it covers an event of its organization that has this user, group and device.
+    pub fn covers(&self, [user, group, device]: [Option<&str>; 3]) -> bool {
+        let wanted = [(self.user_id, user), (self.group_id, group), (self.device_uid, device)];
+        wanted.iter().all(|(wanted, found)| wanted.is_none() || wanted == found)
+            && within(self.group_limit, group)
+            && within(self.device_limit, device)
     }
 }
 
@@ -34,18 +33,29 @@ impl Selection<'_> {
 pub async fn delete(db: &mut PgConnection, selection: &Selection<'_>) -> Result<Vec<EventId>> {
     let Selection { organization, user_id, group_id, event_ids, .. } = *selection;
     // Planned anew each time, so that the conditions that are not in use fall away.
-    let mut arguments = selection.route_arguments();
-    let feeds = [
-        Some(Feed::organization(organization)),
-        user_id.map(|user| Feed::user(organization, user)),
-        group_id.map(|group| Feed::group(organization, group)),
-    ];
-    let added = feeds.into_iter().try_for_each(|feed| arguments.add(feed.map(|feed| feed.key)));
-    added.and_then(|()| arguments.add(event_ids)).map_err(sqlx::Error::Encode)?;
-    let delete =
-        sqlx::query_scalar_with(include_str!("sql/erase.sql"), arguments).persistent(false);
-    let erased = delete.fetch_all(&mut *db).await?;
+    let mut candidates =
+        sqlx::query_as::<_, (EventId, Vec<u8>)>(include_str!("sql/erasure_candidates.sql"))
+            .persistent(false)
+            .bind(Feed::organization(organization).key)
+            .bind(user_id.map(|user| Feed::user(organization, user).key))
+            .bind(group_id.map(|group| Feed::group(organization, group).key))
+            .bind(event_ids)
+            .fetch(&mut *db);
+    let mut chosen = Vec::new();
+    while let Some((id, packed)) = candidates.try_next().await? {
+        let Route { organization: owner, user_id, group_id, device_uid, .. } = unpack(&packed)?.0;
+        if owner == organization
+            && selection.covers([&user_id, &group_id, &device_uid].map(Option::as_deref))
+        {
+            chosen.push(id);
+        }
+    }
+    drop(candidates);
 
+    let delete = sqlx::query_scalar(
+        "delete from feedgate.events where id in (select unnest($1::uuid[])) returning id",
+    );
+    let erased = delete.persistent(false).bind(chosen).fetch_all(&mut *db).await?;
     let statement = "update feedgate.organizations set erased_at = now() where id = $1";
     sqlx::query(statement).bind(organization).execute(db).await?;
     Ok(erased)

@@ -5,14 +5,17 @@
 mod append;
 pub mod erase;
 mod history;
+mod pulse;
 mod read;
 pub mod retention;
+mod route;
 mod size;
 mod writer;
 
 pub use append::{Appended, Appender, Published};
 pub use history::History;
-pub use read::{Page, Pulse, Span, events_by_id, read};
+pub use pulse::Pulse;
+pub use read::{Page, Span, events_by_id, read};
 pub use size::Size;
 pub use writer::{Queue, Writer};
 

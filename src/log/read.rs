@@ -1,11 +1,19 @@
 use std::sync::Arc;
 
 use futures::TryStreamExt;
-use sqlx::postgres::PgRow;
-use sqlx::{PgConnection, Row};
+use sqlx::{Connection, PgConnection, Row};
+use uuid::Uuid;
 
+use super::route;
 use crate::error::{Error, Result};
 use crate::event::{Event, EventId, Feed, FeedKind, Route};
+
+/// Left to statistics, the planner sorts a young partition or walks the primary key for a quiet feed.
+/// The settings are local so that they reach no one else through a pooler.
+const BEGIN: &str =
+    "begin read only; set local plan_cache_mode = force_generic_plan; set local jit = off;
+    set local enable_seqscan = off; set local enable_bitmapscan = off; set local enable_sort = off;
+    set local idle_in_transaction_session_timeout = '20s'";
 
 /// Which events to read. Both cursors are exclusive.
 #[derive(Debug, Clone, Copy)]
@@ -14,7 +22,7 @@ pub struct Span {
     pub before: EventId,
     pub newest_first: bool,
     pub max_events: usize,
-    /// The page ends with the event that reaches this.
+    /// A page of large events ends with the one that reaches this; no page has three times as much.
     pub max_bytes: usize,
 }
 
@@ -26,9 +34,9 @@ impl Span {
 
 pub struct Page {
     pub events: Vec<Arc<Event>>,
-    /// The page hit one of its limits, so the span may hold more.
-    pub is_cut: bool,
-    /// The log's head just before the page was read.
+    /// Where the page hit one of its limits, if it did. The span may hold more beyond.
+    pub cut_at: Option<EventId>,
+    /// The log's head when the page was read.
     pub head: EventId,
     /// A cursor below this has missed events of these feeds.
     pub watermark: EventId,
@@ -39,8 +47,7 @@ pub struct Page {
 impl Page {
     /// For a forward page: it holds every event of its feeds up to this cursor.
     pub fn end(&self) -> EventId {
-        let last = self.events.last().map_or(EventId::MIN, |event| event.id);
-        if self.is_cut { last } else { last.max(self.head) }
+        self.cut_at.unwrap_or(self.head)
     }
 
     /// Fails if retention has removed any of these feeds' events after `cursor`.
@@ -50,95 +57,136 @@ impl Page {
         }
         Ok(())
     }
+
+    fn set_bounds(&mut self, packed: &[u8]) -> Result<()> {
+        let ([watermark, latest], []) = packed.as_chunks() else { return Err(damaged()) };
+        [self.watermark, self.latest] = [watermark, latest].map(|id| Uuid::from_bytes(*id).into());
+        Ok(())
+    }
+}
+
+/// The rows of one feed. `= any(array[..])`, with the feed in ORDER BY, rules out the primary key.
+macro_rules! of_feed {
+    ($column:literal, $key:literal, $order:literal) => {
+        concat!(
+            "select id, route, envelope from feedgate.events where ",
+            $column,
+            " = any(array[",
+            $key,
+            "])
+             and id > $2 and id < $3 order by ",
+            $column,
+            $order,
+            ", id",
+            $order,
+            " limit $4"
+        )
+    };
+}
+
+/// A row for each event, without its envelope if that is larger than `$5`; then one with the bounds.
+macro_rules! page {
+    ($($rows:expr),+) => {
+        concat!(
+            "select id, route, case when octet_length(envelope) <= $5 then envelope end from (", $($rows),+, ") page
+             union all select feedgate.head(), feedgate.bounds($1::bigint[]), ''"
+        )
+    };
+}
+
+macro_rules! statement {
+    ($feeds:expr, $order:literal) => {
+        match $feeds.iter().map(|feed| feed.kind).take(2).collect::<Vec<_>>()[..] {
+            [] => page!("select id, route, envelope from feedgate.events where id > $2 and id < $3 order by id", $order, " limit $4"),
+            [FeedKind::Organization] => page!(of_feed!("organization_feed", "($1::bigint[])[1]", $order)),
+            [FeedKind::User] => page!(of_feed!("user_feed", "($1::bigint[])[1]", $order)),
+            [FeedKind::Group | FeedKind::AboutGroup] => page!(of_feed!("group_feed", "($1::bigint[])[1]", $order)),
+            _ => page!(
+                "select found.* from (select id from (", of_feed!("user_feed", "($1::bigint[])[1]", $order), ") own
+                 union select id from unnest(($1::bigint[])[2:]) feed, lateral (", of_feed!("group_feed", "feed", $order), ") shared
+                 order by id", $order, " limit $4) chosen,
+                 lateral (select id, route, envelope from feedgate.events where id = chosen.id offset 0) found"
+            ),
+        }
+    };
 }
 
 /// Reads the whole log (no feeds), one feed, or the union of a user's feed and their groups'.
+///
+/// Its transaction ends with the connection's next use, which for a pooled one is its release.
 pub async fn read(db: &mut PgConnection, feeds: &[Feed], span: Span) -> Result<Page> {
-    macro_rules! function {
-        ($source:literal) => {
-            match span.newest_first {
-                false => {
-                    concat!("select * from feedgate.read_", $source, "_asc($1, $2, $3, $4, $5)")
-                }
-                true => {
-                    concat!("select * from feedgate.read_", $source, "_desc($1, $2, $3, $4, $5)")
-                }
-            }
-        };
-    }
+    let statement =
+        if span.newest_first { statement!(feeds, " desc") } else { statement!(feeds, "") };
     let mut keys = Vec::from_iter(feeds.iter().map(|feed| feed.key));
-    let statement = match feeds {
-        [] => function!("log"),
-        [Feed { kind: FeedKind::Organization, .. }] => function!("organization"),
-        [Feed { kind: FeedKind::User, .. }] => function!("user"),
-        [Feed { kind: FeedKind::Group, .. }] => function!("group"),
-        [Feed { kind: FeedKind::AboutGroup, key }] => {
-            keys.insert(0, !key);
-            function!("group")
-        }
-        _ => function!("feeds"),
-    };
-    let mut rows = sqlx::query(statement)
-        .bind(keys)
-        .bind(span.after)
-        .bind(span.before)
-        .bind(span.max_events as i32)
-        .bind(span.max_bytes as i32)
-        .fetch(db);
-
-    let (mut events, mut bytes, mut bounds) = (Vec::new(), 0, [None; 3]);
-    while let Some(row) = rows.try_next().await? {
-        if let Some(last_row) = row.try_get_unchecked(13)? {
-            bounds = last_row;
-        } else {
-            let event = decode(&row)?;
-            bytes += event.envelope.len();
-            events.push(event);
-        }
+    if let [Feed { kind: FeedKind::AboutGroup, key }] = feeds {
+        keys.insert(0, !key);
     }
-    let [head, watermark, latest] = bounds.map(|bound| bound.unwrap_or(EventId::MIN));
-    let is_cut = events.len() == span.max_events || bytes >= span.max_bytes;
-    Ok(Page { events, is_cut, head, watermark, latest })
+    let mut transaction = db.begin_with(BEGIN).await?;
+    // Counting bytes in SQL would add a third to every read. Instead, only envelopes so small that a
+    // full page of them is safe come with their rows; the others are fetched next, as many as fit.
+    let small = 2 * span.max_bytes / span.max_events;
+    let query = sqlx::query(statement).bind(&keys).bind(span.after).bind(span.before);
+    let mut rows = query.bind(span.max_events as i64).bind(small as i32).fetch(&mut *transaction);
+
+    let (events, nothing) = (Vec::with_capacity(span.max_events), EventId::MIN);
+    let mut page =
+        Page { events, cut_at: None, head: nothing, watermark: nothing, latest: nothing };
+    let (mut large, mut large_bytes) = (Vec::new(), 0);
+    while let Some(row) = rows.try_next().await? {
+        let (id, packed) = (row.try_get_unchecked(0)?, row.try_get_unchecked(1)?);
+        match row.try_get_unchecked(2)? {
+            Some("") => {
+                page.head = id;
+                page.set_bounds(packed)?;
+                continue;
+            }
+            _ if page.cut_at.is_some() => continue,
+            Some(envelope) => page.events.push(decode(id, packed, envelope)?),
+            None => {
+                large.push(id);
+                large_bytes += unpack(packed)?.1;
+            }
+        }
+        let is_full =
+            page.events.len() + large.len() == span.max_events || large_bytes >= span.max_bytes;
+        page.cut_at = is_full.then_some(id);
+    }
+    drop(rows);
+
+    if !large.is_empty() {
+        page.events.extend(events_by_id(&mut transaction, &large).await?);
+        page.events.sort_by(|left, right| {
+            if span.newest_first { right.id.cmp(&left.id) } else { left.id.cmp(&right.id) }
+        });
+        // Retention may have taken some of them in between.
+        let bounds = sqlx::query_scalar::<_, Vec<u8>>("select feedgate.bounds($1)").bind(&keys);
+        page.set_bounds(&bounds.fetch_one(&mut *transaction).await?)?;
+    }
+    Ok(page)
 }
 
 /// Those of `ids` that the log holds, in no particular order.
 pub async fn events_by_id(db: &mut PgConnection, ids: &[EventId]) -> Result<Vec<Arc<Event>>> {
     let statement = "select e.* from unnest($1::uuid[]) wanted,
-                     lateral (select * from feedgate.events where id = wanted offset 0) e";
-    sqlx::query(statement).bind(ids).fetch_all(db).await?.iter().map(decode).collect()
-}
-
-/// By position and without type checks: this runs for every event that is read.
-fn decode(row: &PgRow) -> Result<Arc<Event>> {
-    let text = |index: usize| row.try_get_unchecked::<&str, _>(index);
-    let optional = |index: usize| row.try_get_unchecked::<Option<&str>, _>(index);
-    let route = Route {
-        organization_feed: row.try_get_unchecked(1)?,
-        user_feed: row.try_get_unchecked(2)?,
-        group_feed: row.try_get_unchecked(3)?,
-        to_user: row.try_get_unchecked(4)?,
-        to_group: row.try_get_unchecked(5)?,
-        organization: text(6)?.into(),
-        user_id: optional(7)?.map(Into::into),
-        group_id: optional(8)?.map(Into::into),
-        device_uid: optional(9)?.map(Into::into),
-        category: text(10)?.into(),
-        name: text(11)?.into(),
-    };
-    Ok(Arc::new(Event::new(row.try_get_unchecked(0)?, route, text(12)?.into())))
-}
-
-/// Where everything that a node follows stands, in one cheap query.
-#[derive(Debug, sqlx::FromRow)]
-pub struct Pulse {
-    pub head: EventId,
-    pub latest: EventId,
-    pub last_tick: i64,
-    pub journal: i64,
-}
-
-impl Pulse {
-    pub async fn take(db: &mut PgConnection) -> Result<Self> {
-        Ok(sqlx::query_as(include_str!("sql/pulse.sql")).fetch_one(db).await?)
+                     lateral (select id, route, envelope from feedgate.events where id = wanted offset 0) e";
+    let mut rows = sqlx::query(statement).bind(ids).fetch(db);
+    let mut events = Vec::with_capacity(ids.len());
+    while let Some(row) = rows.try_next().await? {
+        events.push(decode(row.try_get(0)?, row.try_get(1)?, row.try_get(2)?)?);
     }
+    Ok(events)
+}
+
+#[inline]
+fn decode(id: EventId, packed: &[u8], envelope: &str) -> Result<Arc<Event>> {
+    Ok(Arc::new(Event::new(id, unpack(packed)?.0, envelope.into())))
+}
+
+#[inline]
+pub(super) fn unpack(packed: &[u8]) -> Result<(Route, usize)> {
+    route::unpack(packed).ok_or_else(damaged)
+}
+
+fn damaged() -> Error {
+    sqlx::Error::Decode("a row of feedgate.events is not as the gateway wrote it".into()).into()
 }

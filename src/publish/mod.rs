@@ -31,6 +31,7 @@ pub async fn publish(
         1..=MAX_EVENTS => {}
         _ => return Err(Error::too_large("events", "at most 1,000 per call")),
     }
+    let has_own_key = Vec::from_iter(inputs.iter().map(|input| input.idempotency_key.is_some()));
     let mut drafts = Vec::with_capacity(inputs.len());
     for (index, input) in inputs.into_iter().enumerate() {
         let mut draft = input.draft(&caller.organization).map_err(|flaw| flaw.at(index))?;
@@ -47,5 +48,11 @@ pub async fn publish(
         };
         drafts.push(draft);
     }
-    queue.append(&caller.organization.id, drafts).await
+    let mut published = queue.append(&caller.organization.id, drafts).await?;
+    // A request that runs again under its key answers as it would have the first time.
+    published
+        .iter_mut()
+        .zip(has_own_key)
+        .for_each(|(event, has_own_key)| event.duplicate &= has_own_key);
+    Ok(published)
 }

@@ -4,7 +4,7 @@
 //! between reading and appending: nodes may race, and all but one then append nothing.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sqlx::PgConnection;
 
@@ -18,6 +18,9 @@ use crate::metrics::METRICS;
 use crate::tail::Tail;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(15);
+/// For an outbox that has been empty for `DOZE_AFTER`, as it always is where no one publishes from SQL.
+const DOZING_POLL_INTERVAL: Duration = Duration::from_millis(40);
+const DOZE_AFTER: Duration = Duration::from_secs(60);
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 const BATCH_ROWS: i32 = 1000;
 const BATCH_BYTES: i32 = 1 << 20;
@@ -46,9 +49,13 @@ impl Drainer {
     }
 
     pub async fn run(mut self) {
+        let mut awake_until = Instant::now();
         loop {
             match self.drain().await {
-                Ok(true) => {}
+                Ok(true) => awake_until = Instant::now() + DOZE_AFTER,
+                Ok(false) if Instant::now() > awake_until => {
+                    tokio::time::sleep(DOZING_POLL_INTERVAL).await
+                }
                 Ok(false) | Err(Error::Conflict(_)) => tokio::time::sleep(POLL_INTERVAL).await,
                 Err(error) => {
                     tracing::debug!(%error, "could not drain the outbox; retrying");
@@ -135,8 +142,16 @@ pub async fn erase(db: &mut PgConnection, selection: &Selection<'_>) -> Result<u
     if selection.event_ids.is_some() {
         return Ok(0);
     }
-    let delete =
-        sqlx::query_scalar_with(include_str!("sql/erase.sql"), selection.route_arguments());
+    type Row = (i64, Option<String>, Option<String>, Option<String>);
+    let rows: Vec<Row> = sqlx::query_as(include_str!("sql/unlogged.sql"))
+        .bind(selection.organization)
+        .fetch_all(&mut *db)
+        .await?;
+    let chosen = rows.iter().filter(|(_, user, group, device)| {
+        selection.covers([user, group, device].map(Option::as_deref))
+    });
+    let delete = sqlx::query_scalar(include_str!("sql/erase.sql"))
+        .bind(Vec::from_iter(chosen.map(|(position, ..)| *position)));
     delete.fetch_one(db).await.map(|count: i64| count as usize).map_err(Error::from)
 }
 

@@ -69,7 +69,7 @@ impl Fetch {
         let page = turn.read(&feeds, Span::after(*after, events, bytes)).await?;
         METRICS.catch_up_reads.inc();
         page.check_kept(*after)?;
-        let upto = if page.is_cut { page.end() } else { page.end().max(position) };
+        let upto = page.cut_at.unwrap_or(page.head.max(position));
         Ok(Arc::new(Backlog::new(*after, upto, page.events, generation)))
     }
 }

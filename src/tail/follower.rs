@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use chrono::Utc;
 use foldhash::HashSet;
-use sqlx::PgConnection;
+use sqlx::{Connection, PgConnection};
 use tokio::sync::{broadcast, mpsc};
 use tokio::time::{MissedTickBehavior, interval};
 
@@ -177,13 +177,18 @@ impl Follower {
             return Ok(());
         }
         let span = Span::after(position, PAGE_EVENTS, PAGE_BYTES);
-        let page = self.polls.run(async move |db| log::read(db, &[], span).await).await?;
+        let page = self.polls.run(async move |db| {
+            let page = log::read(db, &[], span).await?;
+            // Ends the read's transaction now rather than at the next poll.
+            Ok(db.ping().await.map(|()| page)?)
+        });
+        let page = page.await?;
         if page.check_kept(position).is_err() {
             // Retention overtook this node. Each reader finds out from the table what it has lost.
             self.skip_to(page.head);
             return Ok(());
         }
-        if page.is_cut {
+        if page.cut_at.is_some() {
             self.tail.wake.notify_one();
         }
         self.deliver(page.end().max(position), page.events);

@@ -42,7 +42,10 @@ const ROWS: &[(&str, Needs)] = &[
     (r#"mutation publishEvents(events: [{event: "other.b"}]) { eventId }"#, Scope),
     (r#"mutation defineEventTypes(types: [{name: "n", category: "c"}]) { name }"#, Scope),
     (r#"mutation eraseEvents(eventIds: ["$EVENT"])"#, Scope),
-    (r#"mutation createClient(input: {name: "n", scopes: [], groups: []}) { client { id } }"#, Scope),
+    (
+        r#"mutation createClient(input: {name: "n", scopes: [], groups: []}) { client { id } }"#,
+        Scope,
+    ),
     (r#"mutation updateClient(id: "$CLIENT", input: {suspended: true}) { id }"#, Client),
     (r#"mutation rotateClientSecret(id: "$CLIENT") { secret }"#, Client),
     (r#"mutation deleteClient(id: "$CLIENT")"#, Client),
@@ -110,9 +113,16 @@ async fn attempt(caller: &Caller, row: &str) -> (String, String) {
         "subscription" => return subscribe(caller, &format!("subscription {{ {rest} }}")).await,
         method => {
             let (path, body) = rest.split_once(' ').unwrap_or((rest, ""));
-            let reply = Reply::of(caller.request(method.parse().unwrap(), path).body(body.to_owned())).await;
-            let statuses = [("unauthenticated", 401), ("not_found", 404), ("ok", reply.status.min(299))];
-            assert_eq!(reply.status, statuses.iter().find(|(code, _)| *code == reply.code()).map_or(403, |it| it.1), "{row}");
+            let reply =
+                Reply::of(caller.request(method.parse().unwrap(), path).body(body.to_owned()))
+                    .await;
+            let statuses =
+                [("unauthenticated", 401), ("not_found", 404), ("ok", reply.status.min(299))];
+            assert_eq!(
+                reply.status,
+                statuses.iter().find(|(code, _)| *code == reply.code()).map_or(403, |it| it.1),
+                "{row}"
+            );
             reply
         }
     };
@@ -124,36 +134,48 @@ async fn subscribe(caller: &Caller, query: &str) -> (String, String) {
     let mut socket = Socket::open(caller, "graphql-transport-ws").await;
     if let Err(code) = socket.init(caller).await {
         assert_eq!(code, 4403);
-        let stream = caller.request(reqwest::Method::POST, "/graphql").header("accept", "text/event-stream");
+        let stream =
+            caller.request(reqwest::Method::POST, "/graphql").header("accept", "text/event-stream");
         let reply = Reply::of(stream.json(&json!({"query": query}))).await;
         return (reply.code().to_owned(), reply.text);
     }
     socket.start("1", query).await;
     let first = socket.message().await;
-    (first["payload"][0]["extensions"]["code"].as_str().unwrap_or("ok").to_owned(), first.to_string())
+    (
+        first["payload"][0]["extensions"]["code"].as_str().unwrap_or("ok").to_owned(),
+        first.to_string(),
+    )
 }
 
 #[tokio::test]
 async fn no_wrong_token_gets_anything_from_any_field_or_route() {
     let (site, node, victim) = start().await;
     let receiver = Receiver::answering(Answer::Bytes(500, "SECRET".into())).await;
-    let webhook = victim.webhook(&receiver.url, r#"retryPolicy: NONE, description: "SECRET", types: ["secret.*"]"#).await;
+    let webhook = victim
+        .webhook(&receiver.url, r#"retryPolicy: NONE, description: "SECRET", types: ["secret.*"]"#)
+        .await;
     let origin = victim.cursor().await;
     let event = victim.publish_one(json!({"event": "secret.x", "userId": "victim", "groupId": "private", "data": {"a": "SECRET"}})).await;
     let delivery = victim.deliveries(&webhook, "EXHAUSTED", 1).await;
     let client = text(&victim.ask("{ viewer { clientId } }").await["clientId"]);
 
     site.run(&["org", "create", "rival"]).await;
-    let sign_in = async |organization, scopes| node.sign_in(&site.client(organization, scopes, &[]).await).await;
+    let sign_in = async |organization, scopes| {
+        node.sign_in(&site.client(organization, scopes, &[]).await).await
+    };
     let rival = sign_in("rival", ALL_SCOPES).await;
     let harmless = json!([{"event": "other.a", "userId": "victim", "groupId": "private"}, {"event": "other.a", "userId": "mallory"}]);
     victim.publish(harmless.clone()).await;
     rival.publish(harmless).await;
 
     let suspended = site.client("acme", ALL_SCOPES, &[]).await;
-    let [_, claims, signature] = victim.token.as_ref().unwrap().split('.').collect::<Vec<_>>()[..] else { panic!() };
+    let [_, claims, signature] = victim.token.as_ref().unwrap().split('.').collect::<Vec<_>>()[..]
+    else {
+        panic!()
+    };
     let signed_as = |algorithm: &str, signature| {
-        let header = BASE64_URL_SAFE_NO_PAD.encode(json!({"alg": algorithm, "typ": "JWT"}).to_string());
+        let header =
+            BASE64_URL_SAFE_NO_PAD.encode(json!({"alg": algorithm, "typ": "JWT"}).to_string());
         victim.with_token(&format!("{header}.{claims}.{signature}"))
     };
     let actions = ALL_SCOPES.replace("*:read", "other:read").replace("events:erase", "");
@@ -174,8 +196,17 @@ async fn no_wrong_token_gets_anything_from_any_field_or_route() {
         until("the token is refused", async || caller.code("{ latestCursor }").await != "ok").await;
     }
 
-    let things = [("$EVENT", &event), ("$WEBHOOK", &webhook), ("$DELIVERY", &text(&delivery[0]["id"])), ("$CLIENT", &client), ("$ORIGIN", &origin), ("$URL", &receiver.url)];
-    let fill = |row: &str| things.iter().fold(row.to_owned(), |row, (name, value)| row.replace(name, value));
+    let things = [
+        ("$EVENT", &event),
+        ("$WEBHOOK", &webhook),
+        ("$DELIVERY", &text(&delivery[0]["id"])),
+        ("$CLIENT", &client),
+        ("$ORIGIN", &origin),
+        ("$URL", &receiver.url),
+    ];
+    let fill = |row: &str| {
+        things.iter().fold(row.to_owned(), |row, (name, value)| row.replace(name, value))
+    };
     for (wrong, caller) in &callers {
         for (row, needs) in ROWS {
             let (code, text) = attempt(caller, &fill(row)).await;
@@ -185,7 +216,13 @@ async fn no_wrong_token_gets_anything_from_any_field_or_route() {
     }
 
     // The victim's things are untouched, and the same rows do show them to their owner.
-    let revealing = ["query event(", "query webhook(", "query deliveries {", "subscription subscribeEvents", "GET /api/v1/partner"];
+    let revealing = [
+        "query event(",
+        "query webhook(",
+        "query deliveries {",
+        "subscription subscribeEvents",
+        "GET /api/v1/partner",
+    ];
     for start in revealing {
         let (row, _) = ROWS.iter().find(|(row, _)| row.starts_with(start)).unwrap();
         assert!(attempt(&victim, &fill(row)).await.1.contains("SECRET"), "{row}");
@@ -196,20 +233,35 @@ async fn no_wrong_token_gets_anything_from_any_field_or_route() {
 #[tokio::test]
 async fn every_field_and_route_has_a_row() {
     let name = |(row, _): &(&str, Needs)| match row.split_once(' ').unwrap() {
-        (kind @ ("query" | "mutation" | "subscription"), rest) => format!("{kind} {}", rest.split([' ', '(']).next().unwrap()),
+        (kind @ ("query" | "mutation" | "subscription"), rest) => {
+            format!("{kind} {}", rest.split([' ', '(']).next().unwrap())
+        }
         (method, rest) => {
-            let path = rest.split(' ').next().unwrap().replace("$WEBHOOK", "{id}").replace("$DELIVERY", "{id}");
+            let path = rest
+                .split(' ')
+                .next()
+                .unwrap()
+                .replace("$WEBHOOK", "{id}")
+                .replace("$DELIVERY", "{id}");
             format!("{} {path}", method.to_lowercase())
         }
     };
     let (_site, node, _) = start().await;
     let mut surface = BTreeSet::new();
     for kind in ["query", "mutation", "subscription"] {
-        let schema = node.anonymous().ask(&format!("{{ __schema {{ root: {kind}Type {{ fields {{ name }} }} }} }}")).await;
-        surface.extend(column(&schema["root"]["fields"], "name").iter().map(|field| format!("{kind} {field}")));
+        let schema = node
+            .anonymous()
+            .ask(&format!("{{ __schema {{ root: {kind}Type {{ fields {{ name }} }} }} }}"))
+            .await;
+        surface.extend(
+            column(&schema["root"]["fields"], "name").iter().map(|field| format!("{kind} {field}")),
+        );
     }
-    for (path, methods) in node.anonymous().get("/api/v1/openapi.json").await.json["paths"].as_object().unwrap() {
-        surface.extend(methods.as_object().unwrap().keys().map(|method| format!("{method} {path}")));
+    for (path, methods) in
+        node.anonymous().get("/api/v1/openapi.json").await.json["paths"].as_object().unwrap()
+    {
+        surface
+            .extend(methods.as_object().unwrap().keys().map(|method| format!("{method} {path}")));
     }
     let needs_no_token = ["post /o/token/", "get /api/v1/openapi.json"].map(String::from);
     assert_eq!(BTreeSet::from_iter(ROWS.iter().map(name).chain(needs_no_token)), surface);

@@ -18,9 +18,7 @@ async fn an_event_reaches_the_feeds_that_it_is_routed_to() {
     let mut group = Socket::subscribed(&ada, GROUP_FEED).await;
     let mut all_hers = Socket::subscribed(&ada, "subscribeEvents").await;
     let mut everything = Socket::subscribed(&admin, "subscribeEvents").await;
-    let routed = |user: Option<&str>, group: Option<&str>, feeds: Value| {
-        json!({"event": "a.b", "userId": user, "groupId": group, "feeds": feeds})
-    };
+    let routed = |user: Option<&str>, group: Option<&str>, feeds: Value| json!({"event": "a.b", "userId": user, "groupId": group, "feeds": feeds});
     let (ada_id, g) = (Some("ada"), Some("g"));
     let ids = admin
         .publish(json!([
@@ -49,10 +47,14 @@ async fn an_event_reaches_the_feeds_that_it_is_routed_to() {
 async fn filters_apply_alike_to_history_and_to_live_events() {
     let (_site, _node, admin) = start().await;
     let since = admin.cursor().await;
-    let batch = json!(["alarm.sos", "alarms.x", "documentCreated", "device.online", "alarm.fall"].map(|name| json!({"event": name})));
+    let batch = json!(
+        ["alarm.sos", "alarms.x", "documentCreated", "device.online", "alarm.fall"]
+            .map(|name| json!({"event": name}))
+    );
     let past = admin.publish(batch.clone()).await;
     let mut socket = Socket::connect(&admin).await;
-    let filters = r#"types: ["alarm.*", "documentCreated", "unknown"], categories: ["alarm", "device"]"#;
+    let filters =
+        r#"types: ["alarm.*", "documentCreated", "unknown"], categories: ["alarm", "device"]"#;
     socket.request("1", &format!(r#"subscribeEvents(since: "{since}", {filters})"#)).await;
     assert_eq!(socket.ids(2).await, [past[0].as_str(), &past[4]]);
     let live = admin.publish(batch).await;
@@ -76,9 +78,12 @@ async fn now_is_the_databases_head_whichever_node_wrote_it() {
 async fn a_user_with_many_groups_gets_their_history_merged() {
     let (_site, _node, admin) = start().await;
     let groups = Vec::from_iter((0..30).map(|n| format!("g{n}")));
-    let (ada, since) = (admin.user("ada", &format!("groups: {}", json!(groups))).await, admin.cursor().await);
+    let (ada, since) =
+        (admin.user("ada", &format!("groups: {}", json!(groups))).await, admin.cursor().await);
     let mut rng = fastrand::Rng::with_seed(6);
-    let mut batch = || json!(Vec::from_iter((0..1000).map(|_| json!({"event": "a.b", "groupId": format!("g{}", rng.u32(..40)), "userId": rng.choice(["ada", "bob"])}))));
+    let mut batch = || {
+        json!(Vec::from_iter((0..1000).map(|_| json!({"event": "a.b", "groupId": format!("g{}", rng.u32(..40)), "userId": rng.choice(["ada", "bob"])}))))
+    };
     for _ in 0..3 {
         admin.publish(batch()).await;
     }
@@ -86,8 +91,13 @@ async fn a_user_with_many_groups_gets_their_history_merged() {
     socket.request("1", &format!(r#"subscribeEvents(since: "{since}")"#)).await;
     admin.publish(batch()).await;
 
-    let is_hers = |envelope: &&String| envelope.contains("\"ada\"") || groups.iter().any(|group| envelope.contains(&format!("\"{group}\"")));
-    let expected = Vec::from_iter(admin.replay("").await.iter().filter(is_hers).map(|envelope| id_of(envelope)));
+    let is_hers = |envelope: &&String| {
+        envelope.contains("\"ada\"")
+            || groups.iter().any(|group| envelope.contains(&format!("\"{group}\"")))
+    };
+    let expected = Vec::from_iter(
+        admin.replay("").await.iter().filter(is_hers).map(|envelope| id_of(envelope)),
+    );
     assert_eq!(socket.ids(expected.len()).await, expected);
     assert_eq!(ada.replay_ids("").await, expected);
 }
@@ -120,7 +130,8 @@ async fn sixteen_publishers_on_two_nodes_give_every_reader_100_000_events_once_a
     let poll = "query ($since: ID) { replayEvents(since: $since, limit: 500) { events { eventId } resumeCursor } }";
     while polled.len() < TOTAL {
         let page = eventually("the log grows", async || {
-            Some(admin.field(poll, json!({"since": since})).await).filter(|page| page["events"] != json!([]))
+            Some(admin.field(poll, json!({"since": since})).await)
+                .filter(|page| page["events"] != json!([]))
         });
         let page = page.await;
         polled.extend(column(&page["events"], "eventId"));
@@ -132,7 +143,8 @@ async fn sixteen_publishers_on_two_nodes_give_every_reader_100_000_events_once_a
         }
     }
 
-    let mut published: Vec<String> = join_all(publishers).await.into_iter().flat_map(Result::unwrap).collect();
+    let mut published: Vec<String> =
+        join_all(publishers).await.into_iter().flat_map(Result::unwrap).collect();
     published.sort();
     assert!(polled == published, "the poller's history differs");
     assert_eq!(readers.len(), 4);
@@ -144,7 +156,10 @@ async fn sixteen_publishers_on_two_nodes_give_every_reader_100_000_events_once_a
 #[tokio::test(flavor = "multi_thread")]
 async fn a_reader_that_stops_for_100_000_events_loses_none_and_costs_little() {
     let (_site, node, admin) = start().await;
-    let (mut stalled, mut lively) = (Socket::subscribed(&admin, GROUP_FEED).await, Socket::subscribed(&admin, GROUP_FEED).await);
+    let (mut stalled, mut lively) = (
+        Socket::subscribed(&admin, GROUP_FEED).await,
+        Socket::subscribed(&admin, GROUP_FEED).await,
+    );
     let before = node.resident_mib();
     let mut published = Vec::new();
     for _ in 0..500 {
@@ -200,5 +215,12 @@ async fn ten_thousand_subscribe_and_drop_cycles_leave_nothing_behind() {
         until(&format!("{gauge} is 0"), async || node.metric(gauge).await == 0.0).await;
     }
     let _socket = Socket::subscribed(&admin, GROUP_FEED).await;
-    assert_eq!([node.metric("sockets").await, node.metric("subscriptions").await, node.metric("topics").await], [1.0; 3]);
+    assert_eq!(
+        [
+            node.metric("sockets").await,
+            node.metric("subscriptions").await,
+            node.metric("topics").await
+        ],
+        [1.0; 3]
+    );
 }

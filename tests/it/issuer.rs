@@ -29,7 +29,8 @@ impl Key {
 
     fn sign(&self, changes: Value) -> String {
         let header = Header { kid: Some(self.id.into()), ..Header::new(Algorithm::EdDSA) };
-        jsonwebtoken::encode(&header, &claims(changes), &EncodingKey::from_ed_der(&self.pkcs8)).unwrap()
+        jsonwebtoken::encode(&header, &claims(changes), &EncodingKey::from_ed_der(&self.pkcs8))
+            .unwrap()
     }
 }
 
@@ -46,7 +47,14 @@ fn claims(changes: Value) -> Value {
 async fn start_with_issuer(key: &Key) -> (Site, Node, Caller, Receiver) {
     let (site, provider) = (Site::new().await, Receiver::answering(key.published()).await);
     let issuer = ["--issuer", "idp", "--audience", "feedgate", "--jwks-url", &provider.url];
-    site.run(&[&["org", "set-issuer", "acme", "--scopes", "a:read", "--groups-claim", "teams"], &issuer[..]].concat()).await;
+    site.run(
+        &[
+            &["org", "set-issuer", "acme", "--scopes", "a:read", "--groups-claim", "teams"],
+            &issuer[..],
+        ]
+        .concat(),
+    )
+    .await;
     let node = site.node().await;
     let admin = node.sign_in(&site.client("acme", ALL_SCOPES, &[]).await).await;
     (site, node, admin, provider)
@@ -57,7 +65,10 @@ async fn only_a_token_that_is_right_in_every_way_is_accepted() {
     let key = Key::new("one");
     let (_site, _node, admin, _provider) = start_with_issuer(&key).await;
     let viewer = admin.with_token(&key.sign(json!({"scope": "events:publish"}))).ask(VIEWER).await;
-    assert_eq!(viewer, json!({"organization": "acme", "userId": "ada", "groups": ["g"], "scopes": ["a:read"], "clientId": null}));
+    assert_eq!(
+        viewer,
+        json!({"organization": "acme", "userId": "ada", "groups": ["g"], "scopes": ["a:read"], "clientId": null})
+    );
 
     let now = jsonwebtoken::get_current_timestamp();
     let changes = json!([
@@ -71,7 +82,14 @@ async fn only_a_token_that_is_right_in_every_way_is_accepted() {
         jsonwebtoken::encode(&Header::default(), &claims(json!({})), &public_as_secret).unwrap(),
         unsigned.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part)).join("."),
     ];
-    for (index, token) in changes.as_array().unwrap().iter().map(|it| key.sign(it.clone())).chain(forgeries).enumerate() {
+    for (index, token) in changes
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| key.sign(it.clone()))
+        .chain(forgeries)
+        .enumerate()
+    {
         assert_eq!(admin.with_token(&token).code(VIEWER).await, "unauthenticated", "case {index}");
     }
 }
@@ -80,7 +98,8 @@ async fn only_a_token_that_is_right_in_every_way_is_accepted() {
 async fn keys_rotate_and_unknown_ones_cause_few_fetches_and_a_failed_fetch_loses_none() {
     let (old, new) = (Key::new("old"), Key::new("new"));
     let (_site, _node, admin, provider) = start_with_issuer(&old).await;
-    let (with_old, with_new) = (admin.with_token(&old.sign(json!({}))), admin.with_token(&new.sign(json!({}))));
+    let (with_old, with_new) =
+        (admin.with_token(&old.sign(json!({}))), admin.with_token(&new.sign(json!({}))));
     with_old.ask(VIEWER).await;
 
     provider.answer(Answer::Status(500));
@@ -107,7 +126,10 @@ async fn revocation_covers_its_tokens_and_one_issued_just_afterwards_works() {
     let mut socket = Socket::subscribed(&before, "subscribeUserFeed").await;
     admin.ask(r#"mutation { revokeUserTokens(userId: "ada") }"#).await;
     let after = admin.with_token(&key.sign(json!({})));
-    assert_eq!((before.code(VIEWER).await, after.code(VIEWER).await), ("unauthenticated".into(), "ok".into()));
+    assert_eq!(
+        (before.code(VIEWER).await, after.code(VIEWER).await),
+        ("unauthenticated".into(), "ok".into())
+    );
     assert_eq!(socket.close_code().await, 4403);
 
     let mut socket = Socket::subscribed(&after, "subscribeUserFeed").await;

@@ -27,7 +27,10 @@ async fn an_open_transaction_blocks_no_one_and_its_late_commit_is_not_skipped() 
     let both = [quick, socket.envelope().await];
     assert!(both[0].contains("test.quick") && both[1].contains("test.slow"));
     assert_eq!(admin.replay("").await, both);
-    assert_eq!(Vec::from_iter(receiver.wait_for(2).await.into_iter().map(|request| request.body)), both);
+    assert_eq!(
+        Vec::from_iter(receiver.wait_for(2).await.into_iter().map(|request| request.body)),
+        both
+    );
 }
 
 #[tokio::test]
@@ -49,7 +52,12 @@ async fn it_takes_every_field_and_any_kind_of_json() {
     let all = r#"event => 'alarm.sos', group_id => 'g', user_id => 'u', feeds => '{user}', level => 'WARN', request_id => 'r',
         batch_id => 'b', error => '"no"', device => '{"uid":"d","imei":"1"}', "timestamp" => '2026-04-24 12:00+02',
         idempotency_key => 'k', data => '{"z": 1.10, "a": "\u0000"}'"#;
-    for arguments in [all, all, "event => 'a.b', data => '{\"j\": 1}'::json", "event => 'a.b', data => '{\"b\": 2}'::jsonb"] {
+    for arguments in [
+        all,
+        all,
+        "event => 'a.b', data => '{\"j\": 1}'::json",
+        "event => 'a.b', data => '{\"b\": 2}'::jsonb",
+    ] {
         sqlx::query(call(arguments)).execute(&site.db).await.unwrap();
     }
     let expected = concat!(
@@ -74,7 +82,10 @@ async fn bad_input_raises_in_the_producer_with_its_cause() {
         ("event => 'a.b', group_id => repeat('é', 128)", "group_id: is longer"),
         ("event => 'a.b', data => '[1]'", "data: must be a JSON object"),
         ("event => 'a.b', data => '{oops'", "invalid input syntax for type json"),
-        ("event => 'a.b', data => repeat('{\"a\":', 65) || '1' || repeat('}', 65)", "data: is nested"),
+        (
+            "event => 'a.b', data => repeat('{\"a\":', 65) || '1' || repeat('}', 65)",
+            "data: is nested",
+        ),
         ("event => 'a.b', feeds => '{GROUP}'", "feeds: names a feed"),
         ("event => 'a.b', feeds => '{ALL}'", "feeds: may hold only"),
         ("event => 'a.b', device => '{\"imei\":\"1\"}'", "device: must be an object"),
@@ -94,14 +105,21 @@ async fn sql_and_the_gateway_agree_on_the_limits_to_the_byte() {
     let (site, _node, admin) = start().await;
     let mut socket = Socket::subscribed(&admin, "subscribeEvents").await;
     for more in ["user_id => 'é\"'", r#"device => '{"uid": "d"}', error => '{"a": [1, 2]}'"#] {
-        let sized = |length| call(&format!("event => 'a.b', {more}, data => json_build_object('a', repeat('x', {length}))"));
+        let sized = |length| {
+            call(&format!(
+                "event => 'a.b', {more}, data => json_build_object('a', repeat('x', {length}))"
+            ))
+        };
         sqlx::query(sized(0)).execute(&site.db).await.unwrap();
         let room = 256 * 1024 - socket.envelope().await.len();
         assert!(sqlx::query(sized(room + 1)).execute(&site.db).await.is_err(), "{more}");
         sqlx::query(sized(room)).execute(&site.db).await.unwrap();
         assert_eq!(socket.envelope().await.len(), 256 * 1024);
     }
-    sqlx::query(call("event => 'a.b', data => repeat('{\"[\":', 64) || '1' || repeat('}', 64)")).execute(&site.db).await.unwrap();
+    sqlx::query(call("event => 'a.b', data => repeat('{\"[\":', 64) || '1' || repeat('}', 64)"))
+        .execute(&site.db)
+        .await
+        .unwrap();
     assert!(socket.envelope().await.ends_with(&"}".repeat(65)));
 }
 
@@ -116,14 +134,20 @@ async fn a_row_that_the_gateway_refuses_is_parked_and_holds_nothing_up() {
     .await;
     assert!(socket.envelope().await.contains("test.next"));
     let status = site.run(&["status"]).await;
-    assert!(status.contains("Outbox rejects:  1") && status.contains("category: is required"), "{status}");
+    assert!(
+        status.contains("Outbox rejects:  1") && status.contains("category: is required"),
+        "{status}"
+    );
 }
 
 #[tokio::test]
 async fn a_producer_needs_usage_and_execute_and_gets_nothing_else() {
     let site = Site::new().await;
     let role = format!("producer_{}", uuid::Uuid::new_v4().simple());
-    site.execute(&format!("create role {role} login password 'p'; grant usage on schema feedgate to {role}")).await;
+    site.execute(&format!(
+        "create role {role} login password 'p'; grant usage on schema feedgate to {role}"
+    ))
+    .await;
     let mut url = url::Url::parse(&site.database_url).unwrap();
     url.set_username(&role).and(url.set_password(Some("p"))).unwrap();
     let producer = &mut PgConnection::connect(url.as_str()).await.unwrap();
@@ -132,7 +156,9 @@ async fn a_producer_needs_usage_and_execute_and_gets_nothing_else() {
     site.execute(&format!("grant execute on function feedgate.publish to {role}")).await;
     sqlx::query(call("event => 'a.b'")).execute(&mut *producer).await.unwrap();
     assert_eq!(site.count("outbox").await, 1);
-    for forbidden in ["select * from feedgate.outbox", "select * from feedgate.events", "select feedgate.head()"] {
+    for forbidden in
+        ["select * from feedgate.outbox", "select * from feedgate.events", "select feedgate.head()"]
+    {
         assert!(sqlx::query(forbidden).execute(&mut *producer).await.is_err(), "{forbidden}");
     }
 }

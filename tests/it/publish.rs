@@ -56,9 +56,14 @@ async fn the_express_lane_answers_as_the_executor_does() {
 async fn a_number_is_kept_or_refused_but_never_rounded() {
     let (_site, _node, admin) = start().await;
     let data = r#"{"big":123456789012345678901234567890,"huge":1e400}"#;
-    let [express, executed, rest] = through_every_door(&admin, &format!(r#"[{{"event":"a.b","data":{data}}}]"#)).await;
+    let [express, executed, rest] =
+        through_every_door(&admin, &format!(r#"[{{"event":"a.b","data":{data}}}]"#)).await;
     assert_eq!((express.code(), rest.code()), ("ok", "ok"));
-    assert!(executed.text.contains("123456789012345678901234567890 would be rounded"), "{}", executed.text);
+    assert!(
+        executed.text.contains("123456789012345678901234567890 would be rounded"),
+        "{}",
+        executed.text
+    );
     let inline = r#"mutation { publishEvents(events: [{event: "a.b", data: {n: 0.10000000000000001}}]) { eventId } }"#;
     assert_eq!(admin.code(inline).await, "invalid_input");
     admin.field(EXECUTED, json!({"e": [{"event": "a.b", "data": data}]})).await;
@@ -84,7 +89,12 @@ async fn a_bad_event_names_its_field_and_stores_nothing_of_its_batch() {
         (&deep, "too_large", "data"),
         (&format!(r#""data":{{"a":"{}"}}"#, "x".repeat(256 * 1024)), "too_large", "data"),
     ] {
-        for reply in through_every_door(&admin, &format!(r#"[{{"event":"a.b"}},{{"event":"a.b",{fields}}}]"#)).await {
+        for reply in through_every_door(
+            &admin,
+            &format!(r#"[{{"event":"a.b"}},{{"event":"a.b",{fields}}}]"#),
+        )
+        .await
+        {
             assert_eq!(reply.code(), code, "{fields:.60}");
             assert!(reply.text.contains(&format!("events[1].{field}: ")), "{}", reply.text);
         }
@@ -102,7 +112,11 @@ async fn a_key_publishes_once_however_it_races() {
     let callers = [admin.clone(), admin.on(&other_node)];
     let keyed = json!({"event": "a.b", "idempotencyKey": "once"});
     let racers = (0..20).map(|n| callers[n % 2].field(EXPRESS, json!({"e": [keyed, keyed]})));
-    let replies: Vec<Value> = futures::future::join_all(racers).await.iter().flat_map(|it| it.as_array().unwrap().clone()).collect();
+    let replies: Vec<Value> = futures::future::join_all(racers)
+        .await
+        .iter()
+        .flat_map(|it| it.as_array().unwrap().clone())
+        .collect();
 
     let stored = admin.replay_ids("").await;
     assert_eq!(stored.len(), 1);
@@ -121,14 +135,20 @@ async fn the_catalogue_gives_events_their_category_and_scopes() {
         {name: "paid", category: "billing", scopes: ["money:read", "audit:read"], example: {cents: 5}}]) { name } }"#;
     admin.ask(define).await;
     let types = admin.ask("{ eventTypes { name scopes example } }").await;
-    let entry = |name: &str| types.as_array().unwrap().iter().find(|entry| entry["name"] == name).unwrap().clone();
+    let entry = |name: &str| {
+        types.as_array().unwrap().iter().find(|entry| entry["name"] == name).unwrap().clone()
+    };
     assert_eq!(entry("paid")["example"], json!({"cents": 5}));
     assert_eq!(entry("geofence.enter")["scopes"], json!(["events:read", "geofences:read"]));
     assert_eq!(entry("recipientVisiting")["scopes"], json!(["recipientLifecycle:read"]));
 
     let ids = admin.publish(json!([{"event": "paid"}, {"event": "billing.other"}])).await;
     assert!(admin.replay("").await[0].contains(r#""category":"billing""#));
-    for (scopes, seen) in [("money:read", &ids[..0]), ("money:read audit:read", &ids[..1]), ("billing:read", &ids[1..])] {
+    for (scopes, seen) in [
+        ("money:read", &ids[..0]),
+        ("money:read audit:read", &ids[..1]),
+        ("billing:read", &ids[1..]),
+    ] {
         let reader = node.sign_in(&site.client("acme", scopes, &[]).await).await;
         assert_eq!(reader.replay_ids("").await, seen, "{scopes}");
     }
@@ -138,9 +158,13 @@ async fn the_catalogue_gives_events_their_category_and_scopes() {
 async fn ids_keep_rising_when_the_database_clock_steps_back() {
     let (site, _node, admin) = start().await;
     // The same as having published with a clock an hour fast, which has now been corrected.
-    site.execute("select setval('feedgate.last_tick', feedgate.clock_tick() + (3600000::bigint << 12))").await;
+    site.execute(
+        "select setval('feedgate.last_tick', feedgate.clock_tick() + (3600000::bigint << 12))",
+    )
+    .await;
     let mut socket = Socket::subscribed(&admin, "subscribeEvents").await;
-    let ids = [admin.publish(events("g", 1000)).await, admin.publish(events("g", 3)).await].concat();
+    let ids =
+        [admin.publish(events("g", 1000)).await, admin.publish(events("g", 3)).await].concat();
     assert!(ids.is_sorted());
     assert_eq!(socket.ids(1003).await, ids);
     assert_eq!(admin.replay_ids("").await, ids);

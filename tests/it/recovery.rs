@@ -32,7 +32,10 @@ async fn an_outage_is_reported_as_such_and_then_heals() {
     until("readiness is off", async || !node.is_ready().await).await;
     assert_eq!(node.anonymous().get("/healthz").await.status, 200);
     let refused = admin.post(EVENTS, event("g")).await;
-    assert_eq!((refused.outcome(), refused.headers.contains_key("retry-after")), ((503, "unavailable"), true));
+    assert_eq!(
+        (refused.outcome(), refused.headers.contains_key("retry-after")),
+        ((503, "unavailable"), true)
+    );
     assert_eq!(admin.code("{ latestCursor }").await, "unavailable");
     assert_eq!(Socket::open(&admin, "graphql-transport-ws").await.init(&admin).await, Err(1013));
     assert_eq!(socket.close_code().await, 1013);
@@ -50,7 +53,8 @@ async fn an_outage_is_reported_as_such_and_then_heals() {
 async fn connections_that_are_cut_or_die_silently_are_replaced() {
     let site = Site::new().await;
     let proxy = Proxy::before(&site).await;
-    let (node, healthy) = (site.node_with(&[("DATABASE_URL", &proxy.database_url)]).await, site.node().await);
+    let (node, healthy) =
+        (site.node_with(&[("DATABASE_URL", &proxy.database_url)]).await, site.node().await);
     let admin = node.sign_in(&site.client("acme", ALL_SCOPES, &[]).await).await;
     let mut socket = Socket::subscribed(&admin, "subscribeEvents").await;
     let listeners = async || {
@@ -61,9 +65,14 @@ async fn connections_that_are_cut_or_die_silently_are_replaced() {
     for fault in [Proxy::cut, Proxy::silence] {
         admin.ask("{ clients { id } replayEvents { hasMore } }").await;
         fault(&proxy);
-        let ids = [admin.on(&healthy).publish(event("g")).await, publish_when_possible(&admin).await].concat();
+        let ids =
+            [admin.on(&healthy).publish(event("g")).await, publish_when_possible(&admin).await]
+                .concat();
         assert_eq!(socket.ids(2).await, ids);
-        until("the pools work", async || admin.code("{ clients { id } replayEvents { hasMore } }").await == "ok").await;
+        until("the pools work", async || {
+            admin.code("{ clients { id } replayEvents { hasMore } }").await == "ok"
+        })
+        .await;
         until("both nodes listen", async || listeners().await == 2).await;
     }
 }
@@ -86,7 +95,9 @@ async fn an_exhausted_pool_stops_neither_publishing_nor_feeds() {
     let mut socket = Socket::subscribed(&admin, "subscribeEvents").await;
     let mut lock = site.db.begin().await.unwrap();
     sqlx::query("lock table feedgate.clients").execute(&mut *lock).await.unwrap();
-    let mut stuck = futures::stream::FuturesUnordered::from_iter((0..30).map(|_| admin.code("{ clients { id } }")));
+    let mut stuck = futures::stream::FuturesUnordered::from_iter(
+        (0..30).map(|_| admin.code("{ clients { id } }")),
+    );
     assert_eq!(futures::StreamExt::next(&mut stuck).await.unwrap(), "unavailable");
 
     let ids = admin.publish(event("g")).await;
@@ -118,7 +129,8 @@ async fn a_database_that_goes_back_in_time_closes_sockets_for_a_fresh_start() {
     admin.publish(event("g")).await;
     socket.ids(1).await;
     site.execute("delete from feedgate.events").await;
-    site.execute("select setval('feedgate.last_tick', last_value - 1) from feedgate.last_tick").await;
+    site.execute("select setval('feedgate.last_tick', last_value - 1) from feedgate.last_tick")
+        .await;
     assert_eq!(socket.close_code().await, 1013);
     let mut socket = Socket::subscribed(&admin, "subscribeEvents").await;
     let ids = admin.publish(event("g")).await;
@@ -136,14 +148,26 @@ async fn the_master_key_can_change_without_losing_secrets_and_a_wrong_one_is_ref
 
     let refused = site.try_run(&["serve", "--listen", "127.0.0.1:0"]).await;
     let complaint = String::from_utf8_lossy(&refused.stderr);
-    assert!(!refused.status.success() && complaint.contains("FEEDGATE_MASTER_KEY") && !complaint.contains(MASTER_KEY));
+    assert!(
+        !refused.status.success()
+            && complaint.contains("FEEDGATE_MASTER_KEY")
+            && !complaint.contains(MASTER_KEY)
+    );
 
     let node = site.node_with(&[("FEEDGATE_MASTER_KEY", NEW_KEY)]).await;
     admin.on(&node).publish(event("g")).await;
     assert!(receiver.wait_for(1).await[0].is_signed_with(&text(&created["secret"])));
 
     node.stop().await;
-    site.run(&["rotate-key", "--master-key", NEW_KEY, "--new-master-key", MASTER_KEY, "--end-tokens"]).await;
+    site.run(&[
+        "rotate-key",
+        "--master-key",
+        NEW_KEY,
+        "--new-master-key",
+        MASTER_KEY,
+        "--end-tokens",
+    ])
+    .await;
     let node = site.node().await;
     assert_eq!(admin.on(&node).code("{ viewer { organization } }").await, "unauthenticated");
 }
@@ -152,14 +176,18 @@ async fn the_master_key_can_change_without_losing_secrets_and_a_wrong_one_is_ref
 async fn neither_logs_nor_tables_hold_a_secret_and_logs_hold_no_payload() {
     let site = Site::new().await;
     let (node, client) = (site.node().await, site.client("acme", ALL_SCOPES, &[]).await);
-    let (admin, receiver) = (node.sign_in(&client).await, Receiver::answering(Answer::Status(410)).await);
-    let create = admin.request(reqwest::Method::POST, "/api/v1/webhooks/").header("idempotency-key", "k");
+    let (admin, receiver) =
+        (node.sign_in(&client).await, Receiver::answering(Answer::Status(410)).await);
+    let create =
+        admin.request(reqwest::Method::POST, "/api/v1/webhooks/").header("idempotency-key", "k");
     let created = Reply::of(create.json(&json!({"url": receiver.url}))).await.json;
     admin.publish(json!({"event": "a.b", "data": {"private": "PAYLOAD"}})).await;
     admin.post(EVENTS, json!({"event": "bad", "data": {"private": "PAYLOAD"}})).await;
     admin.deliveries(&text(&created["id"]), "EXHAUSTED", 1).await;
 
-    for secret in [&client.secret, &text(&created["secret"]), admin.token.as_ref().unwrap(), MASTER_KEY] {
+    for secret in
+        [&client.secret, &text(&created["secret"]), admin.token.as_ref().unwrap(), MASTER_KEY]
+    {
         assert!(!node.log().contains(secret));
         assert_eq!(site.tables_holding(secret).await, [""; 0]);
     }

@@ -11,15 +11,31 @@ async fn page(caller: &Caller, arguments: &str) -> Value {
 #[tokio::test]
 async fn pages_end_exactly_and_the_resume_cursor_passes_what_was_filtered_out() {
     let (_site, _node, admin) = start().await;
-    let ids = admin.publish(json!(["a.x", "b.x", "a.x", "a.x", "a.x", "b.x"].map(|name| json!({"event": name})))).await;
+    let ids = admin
+        .publish(json!(
+            ["a.x", "b.x", "a.x", "a.x", "a.x", "b.x"].map(|name| json!({"event": name}))
+        ))
+        .await;
     let first = page(&admin, r#"limit: 2, types: ["a.*"]"#).await;
-    assert_eq!(first, json!({"events": [{"eventId": ids[0]}, {"eventId": ids[2]}], "hasMore": true, "nextCursor": ids[2], "resumeCursor": ids[2]}));
-    let last = page(&admin, &format!(r#"limit: 2, types: ["a.*"], since: "{}""#, ids[2].to_uppercase())).await;
-    assert_eq!(last, json!({"events": [{"eventId": ids[3]}, {"eventId": ids[4]}], "hasMore": false, "nextCursor": null, "resumeCursor": ids[5]}));
+    assert_eq!(
+        first,
+        json!({"events": [{"eventId": ids[0]}, {"eventId": ids[2]}], "hasMore": true, "nextCursor": ids[2], "resumeCursor": ids[2]})
+    );
+    let last =
+        page(&admin, &format!(r#"limit: 2, types: ["a.*"], since: "{}""#, ids[2].to_uppercase()))
+            .await;
+    assert_eq!(
+        last,
+        json!({"events": [{"eventId": ids[3]}, {"eventId": ids[4]}], "hasMore": false, "nextCursor": null, "resumeCursor": ids[5]})
+    );
 
-    let rest = admin.get(&format!("{OUTBOUND}?types=a.x,%20unknown&limit=3&since={}", ids[0])).await.json;
+    let rest =
+        admin.get(&format!("{OUTBOUND}?types=a.x,%20unknown&limit=3&since={}", ids[0])).await.json;
     assert_eq!(column(&rest["data"], "eventId"), ids[2..5]);
-    assert_eq!((&rest["has_more"], &rest["next_cursor"], &rest["resume_cursor"]), (&json!(false), &Value::Null, &json!(ids[5])));
+    assert_eq!(
+        (&rest["has_more"], &rest["next_cursor"], &rest["resume_cursor"]),
+        (&json!(false), &Value::Null, &json!(ids[5]))
+    );
 }
 
 #[tokio::test]
@@ -32,7 +48,10 @@ async fn before_pages_backwards() {
         let newer = page(caller, &format!(r#"limit: 3, before: "{}""#, ids[0])).await;
         assert_eq!(column(&newer["events"], "eventId"), ids[1..4]);
         let older = page(caller, &format!("limit: 3, before: {}", newer["nextCursor"])).await;
-        assert_eq!((column(&older["events"], "eventId"), &older["hasMore"]), (ids[4..].to_vec(), &json!(false)));
+        assert_eq!(
+            (column(&older["events"], "eventId"), &older["hasMore"]),
+            (ids[4..].to_vec(), &json!(false))
+        );
     }
 }
 
@@ -61,7 +80,14 @@ async fn a_page_is_short_where_events_are_huge_or_the_filter_rare_and_nothing_is
     let (_site, _node, admin) = start().await;
     let mut huge = Vec::new();
     for _ in 0..2 {
-        huge.extend(admin.publish(json!(vec![json!({"event": "a.huge", "data": {"t": "x".repeat(200_000)}}); 20])).await);
+        huge.extend(
+            admin
+                .publish(json!(vec![
+                    json!({"event": "a.huge", "data": {"t": "x".repeat(200_000)}});
+                    20
+                ]))
+                .await,
+        );
     }
     for _ in 0..25 {
         admin.publish(json!(vec![event("g"); 1000])).await;
@@ -69,7 +95,9 @@ async fn a_page_is_short_where_events_are_huge_or_the_filter_rare_and_nothing_is
     let rare = admin.publish(json!({"event": "a.rare"})).await;
     for (filter, expected) in [(r#"types: ["a.huge"]"#, huge), (r#"types: ["a.rare"]"#, rare)] {
         let first = page(&admin, filter).await;
-        assert!(first["hasMore"] == true && first["events"].as_array().unwrap().len() < expected.len());
+        assert!(
+            first["hasMore"] == true && first["events"].as_array().unwrap().len() < expected.len()
+        );
         assert_eq!(admin.replay_ids(filter).await, expected);
     }
 }
@@ -78,14 +106,22 @@ async fn a_page_is_short_where_events_are_huge_or_the_filter_rare_and_nothing_is
 async fn rest_replay_follows_the_union_of_the_clients_webhooks_paused_ones_too() {
     let (_site, _node, admin) = start().await;
     let receiver = Receiver::answering(Answer::Status(204)).await;
-    let ids = admin.publish(json!([{"event": "a.x"}, {"event": "b.x", "device": {"uid": "d"}}, {"event": "c.x"}])).await;
+    let ids = admin
+        .publish(
+            json!([{"event": "a.x"}, {"event": "b.x", "device": {"uid": "d"}}, {"event": "c.x"}]),
+        )
+        .await;
     let replayed = async || column(&admin.get(OUTBOUND).await.json["data"], "eventId");
     assert_eq!(replayed().await, ids);
 
     let by_type = admin.webhook(&receiver.url, r#"types: ["a.*"]"#).await;
     assert_eq!(replayed().await, ids[..1]);
     admin.webhook(&receiver.url, r#"devices: ["d"]"#).await;
-    admin.ask(&format!(r#"mutation {{ updateWebhook(id: "{by_type}", input: {{url: ""}}) {{ id }} }}"#)).await;
+    admin
+        .ask(&format!(
+            r#"mutation {{ updateWebhook(id: "{by_type}", input: {{url: ""}}) {{ id }} }}"#
+        ))
+        .await;
     assert_eq!(replayed().await, ids[..2]);
     assert_eq!(admin.replay_ids(&format!(r#"webhookId: "{by_type}""#)).await, ids[..1]);
 }

@@ -19,9 +19,18 @@ async fn follow(caller: &Caller, link: &Value) -> Value {
 #[tokio::test]
 async fn a_partner_that_was_down_recovers_every_event_once_through_replay() {
     let (site, node, admin) = start().await;
-    let client = site.client("acme", "webhooks:manage events:read locations:read", &["--envelope", "partner", "--devices", "d"]).await;
-    let (partner, receiver) = (node.sign_in(&client).await, Receiver::answering(Answer::Status(200)).await);
-    let created = partner.post("/api/v1/webhooks", json!({"url": receiver.url, "events": ["*"], "max_retries": 1})).await;
+    let client = site
+        .client(
+            "acme",
+            "webhooks:manage events:read locations:read",
+            &["--envelope", "partner", "--devices", "d"],
+        )
+        .await;
+    let (partner, receiver) =
+        (node.sign_in(&client).await, Receiver::answering(Answer::Status(200)).await);
+    let created = partner
+        .post("/api/v1/webhooks", json!({"url": receiver.url, "events": ["*"], "max_retries": 1}))
+        .await;
     assert_eq!((created.status, &created.json["retry_policy"]), (201, &json!("stepped")));
     let id = text(&created.json["id"]);
     let publish = async |count| {
@@ -65,19 +74,34 @@ async fn webhooks_and_deliveries_are_managed_and_paged() {
     let receiver = Receiver::answering(Answer::Status(500)).await;
     let mut paths = Vec::new();
     for _ in 0..3 {
-        let created = admin.post("/api/v1/webhooks/", json!({"url": receiver.url, "retry_policy": "none"})).await.json;
-        assert!(text(&created["created_at"]).ends_with("+00:00") && text(&created["secret"]).starts_with("whsec_"));
+        let created = admin
+            .post("/api/v1/webhooks/", json!({"url": receiver.url, "retry_policy": "none"}))
+            .await
+            .json;
+        assert!(
+            text(&created["created_at"]).ends_with("+00:00")
+                && text(&created["secret"]).starts_with("whsec_")
+        );
         paths.push(format!("/api/v1/webhooks/{}", text(&created["id"])));
     }
     let first = admin.get("/api/v1/webhooks/?page_size=2").await.json;
-    assert_eq!((&first["count"], &first["total_pages"], &first["previous"]), (&json!(3), &json!(2), &Value::Null));
+    assert_eq!(
+        (&first["count"], &first["total_pages"], &first["previous"]),
+        (&json!(3), &json!(2), &Value::Null)
+    );
     let second = follow(&admin, &first["next"]).await;
-    assert!(paths[2].ends_with(&column(&second["results"], "id")[0]) && second["results"][0].get("secret").is_none());
+    assert!(
+        paths[2].ends_with(&column(&second["results"], "id")[0])
+            && second["results"][0].get("secret").is_none()
+    );
     assert_eq!(admin.get("/api/v1/webhooks/?page=2").await.outcome(), (404, "not_found"));
 
     let patch = async |body| admin.send(Method::PATCH, &paths[0], body).await;
     assert_eq!(patch(json!({"description": "mine"})).await.json["description"], "mine");
-    assert_eq!(patch(json!({"description": null, "expected_version": 1})).await.outcome(), (409, "version_conflict"));
+    assert_eq!(
+        patch(json!({"description": null, "expected_version": 1})).await.outcome(),
+        (409, "version_conflict")
+    );
     let unknown = patch(json!({"colour": "red"})).await;
     assert!(unknown.outcome() == (400, "invalid_input") && unknown.text.contains("colour"));
     assert_eq!(admin.send(Method::DELETE, &paths[2], json!({})).await.status, 204);
@@ -85,11 +109,17 @@ async fn webhooks_and_deliveries_are_managed_and_paged() {
 
     admin.publish(events("g", 3)).await;
     let dead = "/api/webhooks/dead-letter/list";
-    let all = eventually("all are dead", async || Some(column(&admin.get(dead).await.json["results"], "id")).filter(|it| it.len() == 6)).await;
+    let all = eventually("all are dead", async || {
+        Some(column(&admin.get(dead).await.json["results"], "id")).filter(|it| it.len() == 6)
+    })
+    .await;
     let newest = admin.get("/api/v1/webhooks/deliveries?page_size=4&status=exhausted").await.json;
     let oldest = follow(&admin, &newest["next"]).await;
     assert_eq!([column(&newest["results"], "id"), column(&oldest["results"], "id")].concat(), all);
-    assert_eq!((follow(&admin, &oldest["previous"]).await["results"].take(), &oldest["next"]), (newest["results"].clone(), &Value::Null));
+    assert_eq!(
+        (follow(&admin, &oldest["previous"]).await["results"].take(), &oldest["next"]),
+        (newest["results"].clone(), &Value::Null)
+    );
     assert!(!newest.to_string().contains("padding"));
 
     let replay = format!("/api/webhooks/deliveries/{}/replay/", all[0]);
@@ -97,7 +127,13 @@ async fn webhooks_and_deliveries_are_managed_and_paged() {
     assert_eq!(admin.post(&replay, json!({})).await.outcome(), (202, "ok"));
     assert_eq!(admin.post(&replay, json!({})).await.outcome(), (409, "conflict"));
     assert_eq!(admin.post_text(&format!("{}/ping", paths[0]), "").await.json["status"], "pending");
-    assert!(admin.post(&format!("{}/rotate-secret/", paths[0]), json!({"overlap_seconds": 60})).await.json["overlap_ends_at"].is_string());
+    assert!(
+        admin
+            .post(&format!("{}/rotate-secret/", paths[0]), json!({"overlap_seconds": 60}))
+            .await
+            .json["overlap_ends_at"]
+            .is_string()
+    );
 }
 
 #[tokio::test]
@@ -112,8 +148,17 @@ async fn twenty_racing_requests_with_one_key_over_two_nodes_have_one_effect() {
         ("/graphql", create_client, 200, "clients where name = 'once'"),
     ] {
         let replies = join_all((0..20).map(|n| keyed(&callers[n % 2], path, path, &body))).await;
-        assert!(replies.iter().all(|reply| reply.status == status && reply.text == replies[0].text), "{path}");
-        assert_eq!(replies.iter().filter(|reply| reply.headers.contains_key("x-idempotent-replayed")).count(), 19);
+        assert!(
+            replies.iter().all(|reply| reply.status == status && reply.text == replies[0].text),
+            "{path}"
+        );
+        assert_eq!(
+            replies
+                .iter()
+                .filter(|reply| reply.headers.contains_key("x-idempotent-replayed"))
+                .count(),
+            19
+        );
         assert_eq!(site.count(effect).await, 1);
     }
 }
@@ -131,9 +176,12 @@ async fn a_key_belongs_to_one_subject_and_one_body_for_a_day() {
     // As if the node had died after the append, before it saved the reply.
     site.execute("delete from feedgate.idempotent_requests").await;
     let retried = keyed(&admin, EVENTS, "k", &event("g")).await;
-    assert_eq!(column(&retried.json["data"], "eventId"), column(&first.json["data"], "eventId"));
+    assert_eq!(retried.text, first.text);
 
-    site.execute("update feedgate.idempotent_requests set created_at = now() - interval '25 hours'").await;
+    site.execute(
+        "update feedgate.idempotent_requests set created_at = now() - interval '25 hours'",
+    )
+    .await;
     assert_eq!(keyed(&admin, EVENTS, "k", &event("h")).await.status, 201);
     assert_eq!(site.count("events").await, 3);
     let two = json!({"query": r#"mutation { a: revokeUserTokens(userId: "a") b: revokeUserTokens(userId: "b") }"#});
@@ -155,7 +203,8 @@ async fn rate_limits_hold_across_nodes_and_each_user_has_their_own() {
     let (site, node, admin) = start().await;
     let other = site.node().await;
     let by_default = admin.ask(r#"mutation { createClient(input: {name: "p", scopes: ["*:read"]}) { client { id } secret } }"#).await;
-    let by_default = Credentials { id: text(&by_default["client"]["id"]), secret: text(&by_default["secret"]) };
+    let by_default =
+        Credentials { id: text(&by_default["client"]["id"]), secret: text(&by_default["secret"]) };
     let generous = site.client("acme", "*:read", &["--rate-limit", "500/h"]).await;
     for (caller, limit) in [
         (node.sign_in(&by_default).await, 100),
@@ -172,7 +221,11 @@ async fn rate_limits_hold_across_nodes_and_each_user_has_their_own() {
         assert!((limit * 95 / 100..=limit).contains(&admitted), "{admitted} of {limit}");
         let refused = callers[0].graphql("{ latestCursor }", Value::Null).await;
         assert_eq!(refused.outcome(), (429, "rate_limited"));
-        assert!((1..=3601).contains(&refused.headers["retry-after"].to_str().unwrap().parse::<u32>().unwrap()));
+        assert!(
+            (1..=3601).contains(
+                &refused.headers["retry-after"].to_str().unwrap().parse::<u32>().unwrap()
+            )
+        );
     }
     assert_eq!(site.count("rate_windows").await, 5, "the unlimited backend has no row");
 }
@@ -180,19 +233,31 @@ async fn rate_limits_hold_across_nodes_and_each_user_has_their_own() {
 #[tokio::test]
 async fn the_token_endpoint_follows_rfc_6749_and_a_stranger_cannot_lock_a_client_out() {
     let (site, node, _) = start().await;
-    let (client, anyone) = (site.client("acme", "*:read events:publish", &[]).await, node.anonymous());
-    let basic = anyone.request(Method::POST, "/o/token").basic_auth(&client.id, Some(&client.secret));
-    let narrow = Reply::of(basic.form(&[("grant_type", "client_credentials"), ("scope", "alarm:read")])).await;
-    assert_eq!((&narrow.json["token_type"], &narrow.json["expires_in"]), (&json!("Bearer"), &json!(3600)));
+    let (client, anyone) =
+        (site.client("acme", "*:read events:publish", &[]).await, node.anonymous());
+    let basic =
+        anyone.request(Method::POST, "/o/token").basic_auth(&client.id, Some(&client.secret));
+    let narrow =
+        Reply::of(basic.form(&[("grant_type", "client_credentials"), ("scope", "alarm:read")]))
+            .await;
+    assert_eq!(
+        (&narrow.json["token_type"], &narrow.json["expires_in"]),
+        (&json!("Bearer"), &json!(3600))
+    );
     assert_eq!(narrow.headers["cache-control"], "no-store");
     let narrow = anyone.with_token(&text(&narrow.json["access_token"]));
     assert_eq!(narrow.ask("{ viewer { scopes } }").await["scopes"], json!(["alarm:read"]));
 
     let failure = |reply: Reply| (reply.status, text(&reply.json["error"]));
-    let form = async |form: &[(&str, &str)]| failure(Reply::of(anyone.request(Method::POST, "/o/token/").form(form)).await);
+    let form = async |form: &[(&str, &str)]| {
+        failure(Reply::of(anyone.request(Method::POST, "/o/token/").form(form)).await)
+    };
     assert_eq!(form(&[("grant_type", "password")]).await, (400, "unsupported_grant_type".into()));
     assert_eq!(form(&[]).await, (400, "invalid_request".into()));
-    assert_eq!(failure(anyone.ask_token(&client, &[("scope", "clients:manage")]).await), (400, "invalid_scope".into()));
+    assert_eq!(
+        failure(anyone.ask_token(&client, &[("scope", "clients:manage")]).await),
+        (400, "invalid_scope".into())
+    );
 
     let guess = Credentials { secret: "guess".into(), ..client.clone() };
     for _ in 0..20 {
@@ -205,7 +270,8 @@ async fn the_token_endpoint_follows_rfc_6749_and_a_stranger_cannot_lock_a_client
 #[test]
 fn the_openapi_document_has_a_sample_of_each_catalogue_type() {
     let document = feedgate::api::rest::document();
-    let samples = &document["webhooks"]["event"]["post"]["requestBody"]["content"]["application/json"]["examples"];
+    let samples = &document["webhooks"]["event"]["post"]["requestBody"]["content"]["application/json"]
+        ["examples"];
     assert_eq!(samples.as_object().unwrap().len(), 24);
     assert_eq!(samples["alarm.sos"]["value"]["type"], "alarm.sos");
     assert_eq!(samples["creditUpdated"]["value"]["data"], json!({"credit": 172}));

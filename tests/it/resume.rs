@@ -20,7 +20,10 @@ async fn confirm_one(site: &Site, admin: &Caller, socket: &mut Socket) {
     assert_eq!(socket.ids(1).await, [id.as_str()]);
     let ping = socket.receive_any().await.unwrap();
     socket.answer(&ping).await;
-    until("the position is saved", async || site.count(&format!("positions where cursor = '{id}'")).await == 1).await;
+    until("the position is saved", async || {
+        site.count(&format!("positions where cursor = '{id}'")).await == 1
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -41,7 +44,10 @@ async fn a_position_moves_only_over_what_was_confirmed_and_survives_its_node() {
     let other = site.node().await;
     let admin = admin.on(&other);
     let meanwhile = admin.publish(events("g", 2)).await;
-    assert_eq!(resume(&admin, OPERATION, FEED).await.ids(5).await, [unconfirmed, meanwhile].concat());
+    assert_eq!(
+        resume(&admin, OPERATION, FEED).await.ids(5).await,
+        [unconfirmed, meanwhile].concat()
+    );
 }
 
 #[tokio::test]
@@ -103,7 +109,9 @@ async fn a_draining_node_is_not_ready_and_gives_up_on_a_client_that_never_confir
 #[tokio::test]
 async fn the_later_of_position_and_since_wins() {
     let (site, _node, admin) = start().await;
-    let named_since = |cursor: &str| format!(r#"subscribeGroupFeed(groupId: "g", consumer: "worker", since: "{cursor}")"#);
+    let named_since = |cursor: &str| {
+        format!(r#"subscribeGroupFeed(groupId: "g", consumer: "worker", since: "{cursor}")"#)
+    };
     let origin = admin.cursor().await;
     confirm_one(&site, &admin, &mut Socket::subscribed(&admin, NAMED).await).await;
     let later = admin.publish(events("g", 3)).await;
@@ -114,13 +122,18 @@ async fn the_later_of_position_and_since_wins() {
 #[tokio::test]
 async fn a_position_belongs_to_its_subject_feed_and_filters() {
     let (_site, _node, admin) = start().await;
-    let (ada, bob) = (admin.user("ada", r#"groups: ["g"]"#).await, admin.user("bob", r#"groups: ["g"]"#).await);
+    let (ada, bob) =
+        (admin.user("ada", r#"groups: ["g"]"#).await, admin.user("bob", r#"groups: ["g"]"#).await);
     Socket::subscribed(&ada, NAMED).await;
     let missed = admin.publish(event("g")).await;
     let mut strangers = [
         Socket::subscribed(&bob, NAMED).await,
         Socket::subscribed(&ada, r#"subscribeEvents(consumer: "worker")"#).await,
-        Socket::subscribed(&ada, r#"subscribeGroupFeed(groupId: "g", consumer: "worker", types: ["*"])"#).await,
+        Socket::subscribed(
+            &ada,
+            r#"subscribeGroupFeed(groupId: "g", consumer: "worker", types: ["*"])"#,
+        )
+        .await,
     ];
     let live = admin.publish(event("g")).await;
     for socket in &mut strangers {
@@ -140,6 +153,7 @@ async fn complete_ends_an_unnamed_position_and_keeps_a_named_one() {
     for id in ["1", OPERATION] {
         socket.send(json!({"type": "complete", "id": id})).await;
     }
-    until("the unnamed one is gone", async || site.count("positions where not named").await == 0).await;
+    until("the unnamed one is gone", async || site.count("positions where not named").await == 0)
+        .await;
     assert_eq!(site.count("positions").await, 1);
 }

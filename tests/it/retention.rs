@@ -15,7 +15,11 @@ async fn only_a_cursor_that_lost_events_expires_and_its_replacement_loses_no_mor
     let admin = admin.on(&node);
     let kept = admin.publish(json!([event("quiet"), event("busy")])).await;
 
-    let replay = |group: &str, since: &str| format!(r#"{{ replayEvents(groupId: "{group}", since: "{since}") {{ events {{ eventId }} }} }}"#);
+    let replay = |group: &str, since: &str| {
+        format!(
+            r#"{{ replayEvents(groupId: "{group}", since: "{since}") {{ events {{ eventId }} }} }}"#
+        )
+    };
     assert_eq!(column(&admin.ask(&replay("quiet", &quiet)).await["events"], "eventId"), kept[..1]);
 
     let expired = admin.graphql(&replay("busy", &busy[1]), Value::Null).await;
@@ -24,12 +28,22 @@ async fn only_a_cursor_that_lost_events_expires_and_its_replacement_loses_no_mor
     assert_eq!(column(&admin.ask(&replay("busy", &oldest)).await["events"], "eventId"), kept[1..]);
 
     let rest = admin.get(&format!("/api/v1/partner/outbound-events/?since={quiet}")).await;
-    assert_eq!((rest.outcome(), text(&rest.json["error"]["oldest_available_cursor"])), ((410, "cursor_expired"), oldest.clone()));
+    assert_eq!(
+        (rest.outcome(), text(&rest.json["error"]["oldest_available_cursor"])),
+        ((410, "cursor_expired"), oldest.clone())
+    );
 
     let mut socket = Socket::connect(&admin).await;
-    socket.request("1", &format!(r#"subscribeGroupFeed(groupId: "busy", since: "{}")"#, busy[1])).await;
-    assert_eq!(socket.message().await["payload"][0]["extensions"], json!({"code": "cursor_expired", "oldestAvailableCursor": oldest}));
-    socket.request("1", &format!(r#"subscribeGroupFeed(groupId: "quiet", since: "{quiet}")"#)).await;
+    socket
+        .request("1", &format!(r#"subscribeGroupFeed(groupId: "busy", since: "{}")"#, busy[1]))
+        .await;
+    assert_eq!(
+        socket.message().await["payload"][0]["extensions"],
+        json!({"code": "cursor_expired", "oldestAvailableCursor": oldest})
+    );
+    socket
+        .request("1", &format!(r#"subscribeGroupFeed(groupId: "quiet", since: "{quiet}")"#))
+        .await;
     assert_eq!(socket.ids(1).await, kept[..1]);
 }
 
@@ -40,7 +54,10 @@ async fn the_cursor_of_an_emptied_log_is_good() {
     until("the event is gone", async || site.count("events").await == 0).await;
     let resume = admin.ask("{ replayEvents { resumeCursor } }").await;
     for cursor in [admin.cursor().await, text(&resume["resumeCursor"])] {
-        assert_eq!(admin.code(&format!(r#"{{ replayEvents(since: "{cursor}") {{ hasMore }} }}"#)).await, "ok");
+        assert_eq!(
+            admin.code(&format!(r#"{{ replayEvents(since: "{cursor}") {{ hasMore }} }}"#)).await,
+            "ok"
+        );
     }
 }
 
@@ -55,7 +72,7 @@ async fn a_partition_is_dropped_behind_a_slow_reader_without_stalling_anyone() {
              feedgate.tick_id(0, '\\x0000000000000000'), feedgate.tick_id(ends << 12, '\\x0000000000000000'));
          end $$;
          insert into feedgate.events values (feedgate.cursor_at(now() - interval '40 days'), 1, null, null, false, false,
-           'acme', null, null, null, 'a', 'a.b', '{}')",
+           'acme', decode(repeat('00', 36), 'hex'), '{}')",
     )
     .await;
     let mut slow_reader = site.db.begin().await.unwrap();
@@ -63,7 +80,8 @@ async fn a_partition_is_dropped_behind_a_slow_reader_without_stalling_anyone() {
 
     let node = site.node().await;
     let admin = node.sign_in(&site.client("acme", ALL_SCOPES, &[]).await).await;
-    until("the detach is waiting", async || site.count("partitions where detaching").await == 1).await;
+    until("the detach is waiting", async || site.count("partitions where detaching").await == 1)
+        .await;
     assert_eq!(site.count("watermarks").await, 1);
     let ids = admin.publish(event("g")).await;
     assert_eq!(admin.replay_ids("").await, ids);
@@ -73,7 +91,10 @@ async fn a_partition_is_dropped_behind_a_slow_reader_without_stalling_anyone() {
     site.execute("select pg_terminate_backend(pid) from pg_stat_activity where usename = user and query like 'alter table%'").await;
     slow_reader.commit().await.unwrap();
     let node = site.node().await;
-    until("the partition is gone", async || site.count("partitions where name like 'events_0_%'").await == 0).await;
+    until("the partition is gone", async || {
+        site.count("partitions where name like 'events_0_%'").await == 0
+    })
+    .await;
     assert_eq!(admin.on(&node).replay_ids("").await, ids);
 }
 
@@ -84,14 +105,24 @@ async fn deliveries_go_with_their_events_and_a_paused_webhook_learns_what_it_mis
     let id = admin.webhook(&receiver.url, r#"groups: ["g"]"#).await;
     admin.publish(json!([event("g"), {"event": "a.b", "groupId": "g", "feeds": []}])).await;
     admin.deliveries(&id, "EXHAUSTED", 1).await;
-    until("both are gone", async || site.count("events").await + site.count("deliveries").await == 0).await;
+    until("both are gone", async || {
+        site.count("events").await + site.count("deliveries").await == 0
+    })
+    .await;
 
     receiver.answer(Answer::Status(204));
-    admin.ask(&format!(r#"mutation {{ updateWebhook(id: "{id}", input: {{active: true}}) {{ id }} }}"#)).await;
+    admin
+        .ask(&format!(
+            r#"mutation {{ updateWebhook(id: "{id}", input: {{active: true}}) {{ id }} }}"#
+        ))
+        .await;
     let next = admin.publish_one(event("g")).await;
     assert_eq!(receiver.wait_for(2).await[1].id(), next);
     let query = format!(r#"{{ webhook(id: "{id}") {{ missedEventsBefore }} }}"#);
-    until("the gap is reported", async || admin.ask(&query).await["missedEventsBefore"].is_string()).await;
+    until("the gap is reported", async || {
+        admin.ask(&query).await["missedEventsBefore"].is_string()
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -111,7 +142,15 @@ async fn expired_rows_are_swept_from_every_small_table_and_fresh_ones_stay() {
     site.execute(&(rows("now() - interval '2 years'") + &rows("now()"))).await;
     site.execute("update feedgate.journal set at = now() - interval '1 day'").await;
     let _node = site.node().await;
-    for table in ["event_keys", "watermarks", "positions", "idempotent_requests", "outbox_rejects", "revocations", "rate_windows"] {
+    for table in [
+        "event_keys",
+        "watermarks",
+        "positions",
+        "idempotent_requests",
+        "outbox_rejects",
+        "revocations",
+        "rate_windows",
+    ] {
         until(&format!("{table} is swept"), async || site.count(table).await == 1).await;
     }
     assert_eq!(site.count("journal where at < now() - interval '1 hour'").await, 0);

@@ -10,7 +10,11 @@ fn replay(delivery: &Value) -> String {
 }
 
 fn attempt_numbers(receiver: &Receiver) -> Vec<String> {
-    receiver.requests().iter().map(|request| request.header("x-delivery-attempt").to_owned()).collect()
+    receiver
+        .requests()
+        .iter()
+        .map(|request| request.header("x-delivery-attempt").to_owned())
+        .collect()
 }
 
 #[tokio::test]
@@ -34,7 +38,9 @@ async fn a_failing_receiver_sees_exactly_the_configured_attempts_across_a_restar
 #[tokio::test]
 async fn a_waiting_retry_holds_nothing_back_and_retry_after_lengthens_its_wait() {
     let (_site, _node, admin) = start().await;
-    let script = |request: &Request| match request.body.contains("picky") && request.header("x-delivery-attempt") == "1" {
+    let script = |request: &Request| match request.body.contains("picky")
+        && request.header("x-delivery-attempt") == "1"
+    {
         true => Answer::Header(429, "retry-after", "2".into()),
         false => Answer::Status(204),
     };
@@ -55,12 +61,18 @@ async fn gone_exhausts_at_once_and_pauses_the_webhook_where_it_stands() {
     let ids = admin.publish(events("g", 3)).await;
     admin.deliveries(&id, "EXHAUSTED", 1).await;
     let state = format!(r#"{{ webhook(id: "{id}") {{ active pausedReason }} }}"#);
-    assert_eq!(admin.ask(&state).await, json!({"active": false, "pausedReason": "The endpoint answered 410 Gone."}));
+    assert_eq!(
+        admin.ask(&state).await,
+        json!({"active": false, "pausedReason": "The endpoint answered 410 Gone."})
+    );
 
     receiver.answer(Answer::Status(204));
     update(&admin, &id, "active: true").await;
     admin.deliveries(&id, "DELIVERED", 2).await;
-    assert_eq!((receiver.ids(), admin.ask(&state).await), (ids, json!({"active": true, "pausedReason": null})));
+    assert_eq!(
+        (receiver.ids(), admin.ask(&state).await),
+        (ids, json!({"active": true, "pausedReason": null}))
+    );
 }
 
 #[tokio::test]
@@ -71,11 +83,17 @@ async fn five_days_of_nothing_but_failure_pause_a_webhook() {
     admin.publish(event("g")).await;
     admin.deliveries(&id, "FAILED", 1).await;
     node.stop().await;
-    site.execute("update feedgate.webhook_cursors set failing_since = failing_since - interval '5 days'").await;
+    site.execute(
+        "update feedgate.webhook_cursors set failing_since = failing_since - interval '5 days'",
+    )
+    .await;
 
     let node = site.node().await;
     admin.on(&node).publish(event("g")).await;
-    until("it is paused", async || site.count("webhooks where not active and paused_reason like '%five days%'").await == 1).await;
+    until("it is paused", async || {
+        site.count("webhooks where not active and paused_reason like '%five days%'").await == 1
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -90,7 +108,12 @@ async fn hostile_answers_are_recorded_or_cut_off_and_delay_no_other_endpoint() {
         (Answer::Endless(Duration::from_secs(30)), "DELIVERED", Value::Null),
     ] {
         let receiver = Receiver::answering(answer).await;
-        hooks.push((admin.webhook(&receiver.url, "retryPolicy: NONE").await, receiver, status, body));
+        hooks.push((
+            admin.webhook(&receiver.url, "retryPolicy: NONE").await,
+            receiver,
+            status,
+            body,
+        ));
     }
     let hanging = Receiver::answering(Answer::After(DEADLINE)).await;
     let hung = admin.webhook(&hanging.url, "retryPolicy: NONE").await;
@@ -99,7 +122,10 @@ async fn hostile_answers_are_recorded_or_cut_off_and_delay_no_other_endpoint() {
         assert_eq!(admin.deliveries(id, status, 2).await[0]["attempts"][0]["responseBody"], *body);
     }
     assert_eq!(hanging.requests().len(), 1, "the others finished while its first request hung");
-    assert!(text(&admin.deliveries(&hung, "EXHAUSTED", 1).await[0]["attempts"][0]["error"]).contains("timed out"));
+    assert!(
+        text(&admin.deliveries(&hung, "EXHAUSTED", 1).await[0]["attempts"][0]["error"])
+            .contains("timed out")
+    );
 }
 
 #[tokio::test]
@@ -143,7 +169,8 @@ async fn dead_letters_replay_in_bulk_with_one_attempt_each_whatever_the_policy()
 async fn a_withdrawn_scope_stops_its_events_and_their_queued_retries() {
     let (site, node, admin) = start().await;
     let client = site.client("acme", "webhooks:manage events:read document:read", &[]).await;
-    let (partner, receiver) = (node.sign_in(&client).await, Receiver::answering(Answer::Status(500)).await);
+    let (partner, receiver) =
+        (node.sign_in(&client).await, Receiver::answering(Answer::Status(500)).await);
     let id = partner.webhook(&receiver.url, "").await;
     let first = admin.publish(json!({"event": "alarm.sos"})).await;
     let waiting = partner.deliveries(&id, "FAILED", 1).await;
@@ -156,6 +183,11 @@ async fn a_withdrawn_scope_stops_its_events_and_their_queued_retries() {
     let refused = partner.deliveries(&id, "FAILED", 1).await;
     assert!(text(&refused[0]["attempts"][1]["error"]).contains("scopes"));
     assert_eq!(receiver.ids(), [first[0].as_str(), &later[1]]);
-    let why = partner.ask(&format!(r#"{{ explainDelivery(eventId: "{}", webhookId: "{id}") {{ reason }} }}"#, later[0])).await;
+    let why = partner
+        .ask(&format!(
+            r#"{{ explainDelivery(eventId: "{}", webhookId: "{id}") {{ reason }} }}"#,
+            later[0]
+        ))
+        .await;
     assert!(text(&why["reason"]).contains("scopes"));
 }

@@ -15,8 +15,18 @@ async fn each_breach_of_the_protocol_has_its_close_code() {
     for (frame, code) in [
         (Message::text("{"), 4400),
         (Message::text(json!({"type": "é".repeat(500)}).to_string()), 4400),
-        (Message::text(json!({"type": "start", "id": "2", "payload": {"query": "{a}"}}).to_string()), 4400),
-        (Message::text(json!({"type": "subscribe", "id": "2", "payload": {"query": 1}}).to_string()), 4400),
+        (
+            Message::text(
+                json!({"type": "start", "id": "2", "payload": {"query": "{a}"}}).to_string(),
+            ),
+            4400,
+        ),
+        (
+            Message::text(
+                json!({"type": "subscribe", "id": "2", "payload": {"query": 1}}).to_string(),
+            ),
+            4400,
+        ),
         (Message::binary(vec![1]), 4400),
         (Message::text(subscribe.to_string()), 4409),
         (Message::text(json!({"type": "connection_init"}).to_string()), 4429),
@@ -60,7 +70,10 @@ async fn a_refused_operation_fails_alone_and_frees_its_id() {
         (r#"subscribeGroupFeed(groupId: "other") { data }"#, "not_found"),
         (r#"subscribeUserFeed(userId: "bob") { data }"#, "not_found"),
         (r#"subscribeUserFeed(since: "nonsense") { data }"#, "invalid_cursor"),
-        (r#"subscribeUserFeed(since: "7fffffff-ffff-7fff-bfff-ffffffffffff") { data }"#, "invalid_cursor"),
+        (
+            r#"subscribeUserFeed(since: "7fffffff-ffff-7fff-bfff-ffffffffffff") { data }"#,
+            "invalid_cursor",
+        ),
         ("subscribeUserFeed(types: []) { data }", "invalid_filter"),
         ("subscribeUserFeed { nonsense }", "invalid_input"),
         ("subscribeUserFeed { data } subscribeEvents { data }", "invalid_input"),
@@ -83,10 +96,15 @@ async fn a_message_has_the_shape_of_its_selection() {
     let (id, group) = ("\"é\\", "g\"\\é");
     socket.send(json!({"type": "subscribe", "id": id, "payload": {"query": query, "variables": {"g": group, "no": false}}})).await;
     socket.settle().await;
-    let event_id = admin.publish_one(json!({"event": "a.b", "groupId": group, "data": {"t": "x".repeat(70_000)}})).await;
+    let event_id = admin
+        .publish_one(json!({"event": "a.b", "groupId": group, "data": {"t": "x".repeat(70_000)}}))
+        .await;
     let data = admin.replay("").await.remove(0);
     let it = json!({"b": data, "__typename": "GroupFeedMessage", "eventId": event_id, "groupId": group, "a": data});
-    assert_eq!(socket.message().await, json!({"id": id, "type": "next", "payload": {"data": {"it": it}}}));
+    assert_eq!(
+        socket.message().await,
+        json!({"id": id, "type": "next", "payload": {"data": {"it": it}}})
+    );
 }
 
 #[tokio::test]
@@ -104,7 +122,9 @@ async fn a_socket_that_subscribes_and_then_publishes_gets_its_own_event() {
     let (_site, _node, admin) = start().await;
     let mut socket = Socket::connect(&admin).await;
     socket.request("feed", "subscribeEvents").await;
-    socket.start("write", r#"mutation { publishEvents(events: [{event: "a.b"}]) { eventId } }"#).await;
+    socket
+        .start("write", r#"mutation { publishEvents(events: [{event: "a.b"}]) { eventId } }"#)
+        .await;
     let mut messages = [socket.message().await, socket.message().await, socket.message().await];
     messages.sort_by_key(|message| text(&message["id"]));
     assert_eq!(column(&json!(messages), "type"), ["next", "next", "complete"]);
@@ -139,7 +159,10 @@ async fn the_legacy_dialect_has_its_own_words_and_no_stored_positions() {
     socket.send(start("2", r#"subscribeEvents(consumer: "c")"#)).await;
     assert_eq!(socket.message().await["payload"]["extensions"]["code"], "invalid_input");
     let id = admin.publish_one(event("g")).await;
-    assert_eq!(socket.message().await, json!({"id": "1", "type": "data", "payload": {"data": {"subscribeEvents": {"eventId": id}}}}));
+    assert_eq!(
+        socket.message().await,
+        json!({"id": "1", "type": "data", "payload": {"data": {"subscribeEvents": {"eventId": id}}}})
+    );
     socket.send(json!({"type": "connection_terminate"})).await;
     assert_eq!(socket.close_code().await, 1000);
 }

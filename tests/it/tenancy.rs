@@ -9,13 +9,26 @@ fn update_client(client: &Credentials, fields: &str) -> String {
 #[tokio::test]
 async fn a_limited_client_neither_sees_nor_publishes_nor_erases_outside_its_limits() {
     let (site, node, admin) = start().await;
-    let limited = node.sign_in(&site.client("acme", ALL_SCOPES, &["--groups", "g", "--devices", "d"]).await).await;
+    let limited = node
+        .sign_in(&site.client("acme", ALL_SCOPES, &["--groups", "g", "--devices", "d"]).await)
+        .await;
     let of = |group: Value, uid: Value| json!({"event": "a.b", "userId": "ada", "groupId": group, "device": uid.as_str().map(|uid| json!({"uid": uid}))});
-    let outside = [of(json!("h"), json!("d")), of(json!("g"), json!("e")), of(Value::Null, json!("d")), of(json!("g"), Value::Null)];
+    let outside = [
+        of(json!("h"), json!("d")),
+        of(json!("g"), json!("e")),
+        of(Value::Null, json!("d")),
+        of(json!("g"), Value::Null),
+    ];
     let ada = limited.user("ada", "").await;
-    let mut sockets = [Socket::subscribed(&limited, "subscribeEvents").await, Socket::subscribed(&ada, "subscribeUserFeed").await];
+    let mut sockets = [
+        Socket::subscribed(&limited, "subscribeEvents").await,
+        Socket::subscribed(&ada, "subscribeUserFeed").await,
+    ];
     for event in &outside {
-        assert_eq!(limited.post("/api/v1/events/", event.clone()).await.outcome(), (403, "insufficient_scope"));
+        assert_eq!(
+            limited.post("/api/v1/events/", event.clone()).await.outcome(),
+            (403, "insufficient_scope")
+        );
     }
     let hidden = admin.publish(json!(outside)).await;
     let inside = limited.publish(of(json!("g"), json!("d"))).await;
@@ -31,10 +44,17 @@ async fn a_limited_client_neither_sees_nor_publishes_nor_erases_outside_its_limi
 async fn no_path_leads_to_more_rights_than_the_caller_has() {
     let (site, node, _) = start().await;
     let scopes = "clients:manage tokens:issue webhooks:manage event-types:manage a:read b:read";
-    let (own, greater) = (site.client("acme", scopes, &["--groups", "g"]).await, site.client("acme", "*:read", &[]).await);
+    let (own, greater) = (
+        site.client("acme", scopes, &["--groups", "g"]).await,
+        site.client("acme", "*:read", &[]).await,
+    );
     let caller = node.sign_in(&own).await;
-    let create = |fields: &str| format!(r#"mutation {{ createClient(input: {{name: "n", {fields}}}) {{ secret }} }}"#);
-    let issue = |fields: &str| format!(r#"mutation {{ issueUserToken(userId: "u", {fields}) {{ accessToken }} }}"#);
+    let create = |fields: &str| {
+        format!(r#"mutation {{ createClient(input: {{name: "n", {fields}}}) {{ secret }} }}"#)
+    };
+    let issue = |fields: &str| {
+        format!(r#"mutation {{ issueUserToken(userId: "u", {fields}) {{ accessToken }} }}"#)
+    };
     for mutation in [
         create(r#"scopes: ["*:read"], groups: ["g"]"#),
         create(r#"scopes: ["a:read"]"#),
@@ -46,16 +66,22 @@ async fn no_path_leads_to_more_rights_than_the_caller_has() {
         format!(r#"mutation {{ deleteClient(id: "{}") }}"#, greater.id),
         issue(r#"scopes: ["c:read"]"#),
         issue(r#"groups: ["h"]"#),
-        r#"mutation { defineEventTypes(types: [{name: "alarm.sos", category: "a"}]) { name } }"#.into(),
+        r#"mutation { defineEventTypes(types: [{name: "alarm.sos", category: "a"}]) { name } }"#
+            .into(),
     ] {
         assert_eq!(caller.code(&mutation).await, "insufficient_scope", "{mutation}");
     }
     assert_eq!(caller.code(&issue(r#"scopes: ["tokens:issue"]"#)).await, "invalid_input");
     assert_eq!(caller.code(&create(r#"scopes: ["a:read"], groups: ["g"]"#)).await, "ok");
 
-    let narrowed = caller.with_token(&text(&caller.ask_token(&own, &[("scope", "webhooks:manage a:read")]).await.json["access_token"]));
+    let narrowed = caller.with_token(&text(
+        &caller.ask_token(&own, &[("scope", "webhooks:manage a:read")]).await.json["access_token"],
+    ));
     let receiver = Receiver::answering(Answer::Status(204)).await;
-    assert_eq!(narrowed.post("/api/v1/webhooks/", json!({"url": receiver.url})).await.outcome(), (403, "insufficient_scope"));
+    assert_eq!(
+        narrowed.post("/api/v1/webhooks/", json!({"url": receiver.url})).await.outcome(),
+        (403, "insufficient_scope")
+    );
 }
 
 #[tokio::test]
@@ -64,10 +90,18 @@ async fn a_change_of_scopes_reaches_open_sockets_and_the_users_of_the_client() {
     let client = site.client("acme", "tokens:issue a:read b:read", &[]).await;
     let backend = node.sign_in(&client).await;
     let ada = backend.user("ada", "").await;
-    let mut sockets = [Socket::subscribed(&backend, "subscribeEvents").await, Socket::subscribed(&ada, "subscribeUserFeed").await];
+    let mut sockets = [
+        Socket::subscribed(&backend, "subscribeEvents").await,
+        Socket::subscribed(&ada, "subscribeUserFeed").await,
+    ];
     site.run(&["client", "update", &client.id, "--scopes", "b:read c:read"]).await;
-    until("the node knows", async || ada.ask("{ viewer { scopes } }").await["scopes"] == json!(["b:read"])).await;
-    let ids = admin.publish(json!(["a.x", "c.x", "b.x"].map(|name| json!({"event": name, "userId": "ada"})))).await;
+    until("the node knows", async || {
+        ada.ask("{ viewer { scopes } }").await["scopes"] == json!(["b:read"])
+    })
+    .await;
+    let ids = admin
+        .publish(json!(["a.x", "c.x", "b.x"].map(|name| json!({"event": name, "userId": "ada"}))))
+        .await;
     assert_eq!(sockets[0].ids(2).await, ids[1..]);
     assert_eq!(sockets[1].ids(1).await, ids[2..]);
 }
@@ -76,10 +110,21 @@ async fn a_change_of_scopes_reaches_open_sockets_and_the_users_of_the_client() {
 async fn revocation_and_expiry_end_sockets_and_streams_on_every_node() {
     let (site, _node, admin) = start().await;
     let other = site.node().await;
-    let (ada, bob) = (admin.user("ada", "").await.on(&other), admin.user("bob", "").await.on(&other));
-    let (mut hers, mut his) = (Socket::subscribed(&ada, "subscribeUserFeed").await, Socket::subscribed(&bob, "subscribeUserFeed").await);
-    let stream = ada.request(reqwest::Method::POST, "/graphql").header("accept", "text/event-stream").timeout(DEADLINE);
-    let stream = stream.json(&json!({"query": "subscription { subscribeUserFeed { data } }"})).send().await.unwrap();
+    let (ada, bob) =
+        (admin.user("ada", "").await.on(&other), admin.user("bob", "").await.on(&other));
+    let (mut hers, mut his) = (
+        Socket::subscribed(&ada, "subscribeUserFeed").await,
+        Socket::subscribed(&bob, "subscribeUserFeed").await,
+    );
+    let stream = ada
+        .request(reqwest::Method::POST, "/graphql")
+        .header("accept", "text/event-stream")
+        .timeout(DEADLINE);
+    let stream = stream
+        .json(&json!({"query": "subscription { subscribeUserFeed { data } }"}))
+        .send()
+        .await
+        .unwrap();
 
     admin.ask(r#"mutation { revokeUserTokens(userId: "ada") }"#).await;
     let renewed = admin.user("ada", "").await.on(&other);
@@ -97,8 +142,10 @@ async fn revocation_and_expiry_end_sockets_and_streams_on_every_node() {
 async fn suspension_ends_sockets_and_holds_webhooks_until_it_is_lifted() {
     let (site, node, admin) = start().await;
     let client = site.client("acme", "*:read tokens:issue webhooks:manage", &[]).await;
-    let (partner, receiver) = (node.sign_in(&client).await, Receiver::answering(Answer::Status(204)).await);
-    let (id, witness) = (partner.webhook(&receiver.url, "").await, Receiver::answering(Answer::Status(204)).await);
+    let (partner, receiver) =
+        (node.sign_in(&client).await, Receiver::answering(Answer::Status(204)).await);
+    let (id, witness) =
+        (partner.webhook(&receiver.url, "").await, Receiver::answering(Answer::Status(204)).await);
     admin.webhook(&witness.url, "").await;
     let mut socket = Socket::subscribed(&partner.user("ada", "").await, "subscribeUserFeed").await;
 
@@ -119,9 +166,11 @@ async fn suspension_ends_sockets_and_holds_webhooks_until_it_is_lifted() {
 async fn a_rotated_secret_stops_working_and_a_deleted_client_takes_its_webhooks_along() {
     let (site, node, admin) = start().await;
     let old = site.client("acme", "*:read webhooks:manage", &[]).await;
-    let printed: Value = serde_json::from_str(&site.run(&["client", "rotate-secret", &old.id]).await).unwrap();
+    let printed: Value =
+        serde_json::from_str(&site.run(&["client", "rotate-secret", &old.id]).await).unwrap();
     assert_eq!(admin.ask_token(&old, &[]).await.status, 401);
-    let partner = node.sign_in(&Credentials { secret: text(&printed["clientSecret"]), ..old.clone() }).await;
+    let partner =
+        node.sign_in(&Credentials { secret: text(&printed["clientSecret"]), ..old.clone() }).await;
 
     let receiver = Receiver::answering(Answer::Status(204)).await;
     let id = partner.webhook(&receiver.url, "").await;
@@ -136,15 +185,25 @@ async fn a_rotated_secret_stops_working_and_a_deleted_client_takes_its_webhooks_
 async fn erasure_leaves_no_copy_in_any_table_or_node_and_expires_no_cursor() {
     let (site, _node, admin) = start().await;
     let other = site.node().await;
-    let echo = Receiver::scripted(|request| Answer::Bytes(500, request.body[request.body.len() - 60..].into())).await;
+    let echo = Receiver::scripted(|request| {
+        Answer::Bytes(500, request.body[request.body.len() - 60..].into())
+    })
+    .await;
     let (id, since) = (admin.webhook(&echo.url, "").await, admin.cursor().await);
     let mut witness = Socket::subscribed(&admin.on(&other), "subscribeEvents").await;
     let private = |feeds| json!({"event": "a.b", "userId": "ada", "feeds": feeds, "data": {"name": "LOVELACE"}});
     let ids = admin.publish(json!([private(json!(["USER"])), {"event": "a.b", "userId": "bob"}, private(json!([]))])).await;
     witness.ids(3).await;
     admin.deliveries(&id, "FAILED", 3).await;
-    site.execute("insert into feedgate.outbox_rejects values (1, 'acme', 'ada', null, null, 'LOVELACE', '')").await;
-    assert_eq!(site.tables_holding("LOVELACE").await.len(), 4, "events, its partition, deliveries and rejects");
+    site.execute(
+        "insert into feedgate.outbox_rejects values (1, 'acme', 'ada', null, null, 'LOVELACE', '')",
+    )
+    .await;
+    assert_eq!(
+        site.tables_holding("LOVELACE").await.len(),
+        4,
+        "events, its partition, deliveries and rejects"
+    );
 
     assert_eq!(admin.code("mutation { eraseEvents }").await, "invalid_input");
     assert_eq!(admin.ask(r#"mutation { eraseEvents(userId: "ada", eventIds: []) }"#).await, 0);
@@ -156,7 +215,10 @@ async fn erasure_leaves_no_copy_in_any_table_or_node_and_expires_no_cursor() {
     late.request("1", &format!(r#"subscribeEvents(since: "{since}")"#)).await;
     let next = admin.publish_one(event("g")).await;
     assert_eq!(late.ids(2).await, [ids[1].as_str(), &next]);
-    assert_eq!(admin.code(&format!(r#"{{ replayEvents(since: "{}") {{ hasMore }} }}"#, ids[0])).await, "ok");
+    assert_eq!(
+        admin.code(&format!(r#"{{ replayEvents(since: "{}") {{ hasMore }} }}"#, ids[0])).await,
+        "ok"
+    );
 }
 
 #[tokio::test]
@@ -167,7 +229,10 @@ async fn an_attempt_in_flight_during_an_erasure_leaves_no_record() {
     let ids = admin.publish(json!([event("erased"), event("erased"), event("kept")])).await;
     receiver.wait_for(1).await;
     admin.ask(r#"mutation { eraseEvents(groupId: "erased") }"#).await;
-    until("the last is on record", async || site.count(&format!("deliveries where event_id = '{}'", ids[2])).await == 1).await;
+    until("the last is on record", async || {
+        site.count(&format!("deliveries where event_id = '{}'", ids[2])).await == 1
+    })
+    .await;
     admin.deliveries(&id, "DELIVERED", 1).await;
     assert_eq!(receiver.ids(), [ids[0].as_str(), &ids[2]]);
 }

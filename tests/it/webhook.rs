@@ -18,11 +18,18 @@ async fn it_gets_replays_bytes_in_order_signed_and_one_at_a_time() {
     admin.publish(events("é", 100)).await;
 
     let requests = receiver.wait_for(100).await;
-    assert_eq!(Vec::from_iter(requests.iter().map(|request| request.body.clone())), admin.replay("").await[1..]);
+    assert_eq!(
+        Vec::from_iter(requests.iter().map(|request| request.body.clone())),
+        admin.replay("").await[1..]
+    );
     for request in requests {
         assert!(request.is_signed_with(&text(&created["secret"])));
-        assert_eq!((request.id(), request.header("webhook-id")), (id_of(&request.body), &*id_of(&request.body)));
-        let fixed = ["content-type", "x-event-type", "x-delivery-attempt"].map(|name| request.header(name));
+        assert_eq!(
+            (request.id(), request.header("webhook-id")),
+            (id_of(&request.body), &*id_of(&request.body))
+        );
+        let fixed =
+            ["content-type", "x-event-type", "x-delivery-attempt"].map(|name| request.header(name));
         assert_eq!(fixed, ["application/json", "documentCreated", "1"]);
     }
     assert_eq!(receiver.most_in_flight(), 1);
@@ -65,12 +72,17 @@ async fn each_filter_gets_its_events_live_and_from_a_backlog_and_explains_the_re
     let live = admin.publish(batch).await;
     for (id, receiver, wanted) in hooks {
         admin.deliveries(&id, "DELIVERED", wanted.len() * 2).await;
-        let expected = [&past, &live].into_iter().flat_map(|ids| wanted.iter().map(|index| ids[*index].clone()));
+        let expected = [&past, &live]
+            .into_iter()
+            .flat_map(|ids| wanted.iter().map(|index| ids[*index].clone()));
         assert_eq!(receiver.ids(), Vec::from_iter(expected));
         for (index, event) in live.iter().enumerate() {
             let why = admin.ask(&format!(r#"{{ explainDelivery(eventId: "{event}", webhookId: "{id}") {{ matches reason delivery {{ status }} }} }}"#)).await;
             assert_eq!(why["matches"], wanted.contains(&index));
-            assert!(why["delivery"]["status"] == "DELIVERED" || text(&why["reason"]).contains("filter"), "{why}");
+            assert!(
+                why["delivery"]["status"] == "DELIVERED" || text(&why["reason"]).contains("filter"),
+                "{why}"
+            );
         }
     }
 }
@@ -78,7 +90,10 @@ async fn each_filter_gets_its_events_live_and_from_a_backlog_and_explains_the_re
 #[tokio::test]
 async fn a_paused_webhook_keeps_its_place_and_an_edit_reaches_no_earlier_event() {
     let (site, _node, admin) = start().await;
-    let (receiver, moved) = (Receiver::answering(Answer::Status(204)).await, Receiver::answering(Answer::Status(204)).await);
+    let (receiver, moved) = (
+        Receiver::answering(Answer::Status(204)).await,
+        Receiver::answering(Answer::Status(204)).await,
+    );
     let id = admin.webhook(&receiver.url, r#"groups: ["g"]"#).await;
     let ping = format!(r#"mutation {{ pingWebhook(id: "{id}") {{ eventId status }} }}"#);
     // A ping goes through the sender, so once it is delivered the sender has seen every edit before it.
@@ -100,7 +115,10 @@ async fn a_paused_webhook_keeps_its_place_and_an_edit_reaches_no_earlier_event()
     assert_eq!((moved.ids(), admin.ask(&lag).await), (held, json!({"lagSeconds": 0})));
 
     let pings = receiver.requests();
-    assert!(pings.len() == 2 && pings.iter().all(|ping| ping.body.contains(r#""event":"ping","category":"ping""#)));
+    assert!(
+        pings.len() == 2
+            && pings.iter().all(|ping| ping.body.contains(r#""event":"ping","category":"ping""#))
+    );
     assert!(admin.replay(r#"types: ["ping"]"#).await.is_empty());
 }
 
@@ -108,24 +126,49 @@ async fn a_paused_webhook_keeps_its_place_and_an_edit_reaches_no_earlier_event()
 async fn settings_are_checked_and_versions_guard_against_lost_updates() {
     let (site, _node, admin) = start().await;
     let receiver = Receiver::answering(Answer::Status(204)).await;
-    let create = |fields: &str| format!(r#"mutation {{ createWebhook(input: {{url: "{}", {fields}}}) {{ secret }} }}"#, receiver.url);
-    for fields in ["maxRetries: 11", "maxConcurrency: 0", "retryPolicy: CUSTOM", "retrySchedule: [1]", r#"types: [""]"#] {
+    let create = |fields: &str| {
+        format!(
+            r#"mutation {{ createWebhook(input: {{url: "{}", {fields}}}) {{ secret }} }}"#,
+            receiver.url
+        )
+    };
+    for fields in [
+        "maxRetries: 11",
+        "maxConcurrency: 0",
+        "retryPolicy: CUSTOM",
+        "retrySchedule: [1]",
+        r#"types: [""]"#,
+    ] {
         assert_eq!(admin.code(&create(fields)).await, "invalid_input", "{fields}");
     }
     assert_eq!(admin.code(&create(r#"since: "x""#)).await, "invalid_cursor");
     assert_eq!(site.count("webhooks").await, 0);
 
     let id = admin.webhook(&receiver.url, "").await;
-    assert_eq!(update(&admin, &id, "maxRetries: 2").await, json!({"active": true, "version": 2, "retrySchedule": [120, 240]}));
-    assert_eq!(update(&admin, &id, "retryPolicy: STEPPED").await["retrySchedule"], json!([1, 5, 30, 120]));
-    let guarded = format!(r#"mutation {{ updateWebhook(id: "{id}", input: {{active: false}}, expectedVersion: 3) {{ id }} }}"#);
+    assert_eq!(
+        update(&admin, &id, "maxRetries: 2").await,
+        json!({"active": true, "version": 2, "retrySchedule": [120, 240]})
+    );
+    assert_eq!(
+        update(&admin, &id, "retryPolicy: STEPPED").await["retrySchedule"],
+        json!([1, 5, 30, 120])
+    );
+    let guarded = format!(
+        r#"mutation {{ updateWebhook(id: "{id}", input: {{active: false}}, expectedVersion: 3) {{ id }} }}"#
+    );
     let mut codes = futures::future::join_all((0..5).map(|_| admin.code(&guarded))).await;
     codes.sort();
-    assert_eq!(codes, ["ok", "version_conflict", "version_conflict", "version_conflict", "version_conflict"]);
+    assert_eq!(
+        codes,
+        ["ok", "version_conflict", "version_conflict", "version_conflict", "version_conflict"]
+    );
 
     let another = create("");
     let codes = futures::future::join_all((0..105).map(|_| admin.code(&another))).await;
-    assert_eq!((site.count("webhooks").await, codes.iter().filter(|code| *code == "too_large").count()), (100, 6));
+    assert_eq!(
+        (site.count("webhooks").await, codes.iter().filter(|code| *code == "too_large").count()),
+        (100, 6)
+    );
 }
 
 /// Only loopback stands in for a forbidden address here; the ranges are tested as a pure function.
@@ -138,8 +181,12 @@ async fn the_guard_refuses_at_configuration_and_again_at_each_attempt() {
 
     let strict = site.node_with(&[("FEEDGATE_WEBHOOK_ALLOW", "")]).await;
     let admin = admin.on(&strict);
-    for url in [receiver.url.clone(), receiver.url.replace("http://127.0.0.1", "https://localhost")] {
-        assert_eq!(admin.post("/api/v1/webhooks/", json!({"url": url})).await.outcome(), (400, "WEBHOOK_URL_INVALID"));
+    for url in [receiver.url.clone(), receiver.url.replace("http://127.0.0.1", "https://localhost")]
+    {
+        assert_eq!(
+            admin.post("/api/v1/webhooks/", json!({"url": url})).await.outcome(),
+            (400, "WEBHOOK_URL_INVALID")
+        );
     }
     admin.publish(event("g")).await;
     let dead = admin.deliveries(&id, "EXHAUSTED", 1).await;
@@ -150,11 +197,17 @@ async fn the_guard_refuses_at_configuration_and_again_at_each_attempt() {
 #[tokio::test]
 async fn no_redirect_is_followed_and_no_proxy_is_taken_from_the_environment() {
     let elsewhere = Receiver::answering(Answer::Status(204)).await;
-    let (_site, _node, admin) = start_with(&[("HTTP_PROXY", &elsewhere.url), ("ALL_PROXY", &elsewhere.url)]).await;
-    let receiver = Receiver::answering(Answer::Header(307, "location", elsewhere.url.clone())).await;
-    let id = admin.webhook(&receiver.url.replace("127.0.0.1", "localhost"), "retryPolicy: NONE").await;
+    let (_site, _node, admin) =
+        start_with(&[("HTTP_PROXY", &elsewhere.url), ("ALL_PROXY", &elsewhere.url)]).await;
+    let receiver =
+        Receiver::answering(Answer::Header(307, "location", elsewhere.url.clone())).await;
+    let id =
+        admin.webhook(&receiver.url.replace("127.0.0.1", "localhost"), "retryPolicy: NONE").await;
     admin.publish(event("g")).await;
-    assert_eq!(admin.deliveries(&id, "EXHAUSTED", 1).await[0]["attempts"][0]["responseStatus"], 307);
+    assert_eq!(
+        admin.deliveries(&id, "EXHAUSTED", 1).await[0]["attempts"][0]["responseStatus"],
+        307
+    );
     assert!(elsewhere.requests().is_empty());
 }
 

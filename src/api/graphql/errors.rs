@@ -3,7 +3,7 @@
 use async_graphql::{ErrorExtensionValues, Response, ServerError, Value};
 use serde::Serialize;
 
-use super::Answer;
+use super::{Answer, Pages};
 use crate::api::error::{classify, message, oldest_available_cursor, retry_after_seconds};
 use crate::error::Error;
 
@@ -56,7 +56,11 @@ fn describe(described: &mut ServerError) {
 }
 
 /// `shape` puts the data of an operation that did run into its final form.
-pub(super) fn explain(mut response: Response, shape: impl FnOnce(Value) -> Value) -> Answer {
+pub(super) fn explain(
+    mut response: Response,
+    pages: Pages,
+    shape: impl FnOnce(Value) -> Value,
+) -> Answer {
     let errors = Errors::from(std::mem::take(&mut response.errors));
     // Only errors from before execution have neither a cause of ours nor a path.
     let never_ran =
@@ -65,7 +69,7 @@ pub(super) fn explain(mut response: Response, shape: impl FnOnce(Value) -> Value
         return Answer::Refused(errors);
     }
     (response.data, response.errors) = (shape(response.data), errors.errors);
-    Answer::Executed(response.into(), errors.cause)
+    Answer::Executed { response: response.into(), pages, cause: errors.cause }
 }
 
 pub fn to_json(value: &impl Serialize) -> Vec<u8> {

@@ -90,7 +90,11 @@ impl Plan {
             Err(error) => {
                 let error = async_graphql::Error::from(error).into_server_error(self.position);
                 let path = vec![PathSegment::Field(self.response_key.clone())];
-                errors::explain(Response::from_errors(vec![error.with_path(path)]), identity)
+                errors::explain(
+                    Response::from_errors(vec![error.with_path(path)]),
+                    Default::default(),
+                    identity,
+                )
             }
         }
     }

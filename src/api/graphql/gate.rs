@@ -5,8 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use async_graphql::parser::types::{
-    Directive, ExecutableDocument, Field, FragmentDefinition, OperationDefinition, Selection,
-    SelectionSet,
+    ExecutableDocument, Field, FragmentDefinition, OperationDefinition, Selection, SelectionSet,
 };
 use async_graphql::{Name, Positioned, ServerError};
 use async_graphql_value::Value;
@@ -67,31 +66,6 @@ fn syntax_error(error: async_graphql::parser::Error) -> ServerError {
     let error = ServerError::from(error);
     let cause = error.message.rsplit(" = ").next().unwrap_or_default();
     ServerError { message: format!("Syntax error: {cause:.300}"), ..error }
-}
-
-/// The fields of a selection set whose directives pass `is_kept`, with its fragments spread. Every type
-/// here is an object type, so in a valid document every fragment applies.
-pub(super) fn fields<'a>(
-    set: &'a SelectionSet,
-    fragments: &'a Fragments,
-    is_kept: &dyn Fn(&[Positioned<Directive>]) -> bool,
-) -> Vec<&'a Field> {
-    let expand = |selection: &'a Positioned<Selection>| match &selection.node {
-        Selection::Field(field) => vec![&field.node],
-        Selection::InlineFragment(inline) => {
-            fields(&inline.node.selection_set.node, fragments, is_kept)
-        }
-        Selection::FragmentSpread(spread) => fields(
-            &fragments[&spread.node.fragment_name.node].node.selection_set.node,
-            fragments,
-            is_kept,
-        ),
-    };
-    set.items
-        .iter()
-        .filter(|selection| is_kept(selection.node.directives()))
-        .flat_map(expand)
-        .collect()
 }
 
 #[derive(Clone, Copy, Default)]

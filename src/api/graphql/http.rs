@@ -15,11 +15,13 @@ use serde::Deserialize;
 
 use super::errors::to_json;
 use super::stream::{self, Format};
-use super::{Answer, Errors, Operation, Params};
+use super::{Answer, Errors, Operation, Params, Work};
 use crate::api::error::{classify, headers};
+use crate::api::exchange::{Change, IDEMPOTENCY_KEY};
 use crate::api::{Api, body, exchange, socket};
 use crate::error::{Error, Result};
 use crate::gateway::Call;
+use crate::idempotency::Safeguard;
 
 const JSON: &str = "application/json; charset=utf-8";
 const GRAPHQL_JSON: &str = "application/graphql-response+json; charset=utf-8";
@@ -83,14 +85,21 @@ async fn answer(api: Arc<Api>, request: Request, accepts: Accepts) -> Result<Res
             return Ok((StatusCode::METHOD_NOT_ALLOWED, [(ALLOW, "POST")], refusal).into_response());
         }
         (OperationType::Mutation, Ok((_, call))) => {
-            let key = exchange::idempotency_key(&head.headers, &call, "/graphql", &text)?;
+            let key = head.headers.get(IDEMPOTENCY_KEY);
             if key.is_some() && operation.root_fields > 1 {
                 return Err(Error::invalid(
                     "Idempotency-Key",
                     "covers a request of one mutation field only",
                 ));
             }
-            exchange::change(call, key, |call| run(&api, operation, Ok(call), accepts)).await?
+            let safeguard = if let Work::Publish(..) = operation.work {
+                Safeguard::Log
+            } else {
+                Safeguard::Transaction
+            };
+            Change::new(call, key, [b"/graphql", &text], safeguard)?
+                .run(|call| run(&api, operation, Ok(call), accepts))
+                .await?
         }
         (_, admitted) => {
             let work = run(&api, operation, admitted.map(|(_, call)| call.into()), accepts);
@@ -117,7 +126,7 @@ fn respond(answer: Answer, accepts: Accepts) -> Response {
             (StatusCode::BAD_REQUEST, to_json(&errors)).into_response()
         }
         Answer::Refused(errors) => to_json(&errors).into_response(),
-        Answer::Executed(response, cause) => {
+        Answer::Executed { response, pages, cause } => {
             // What proxies and retry policies act on gets its status; other errors are only in the body.
             let decisive = cause.filter(|it| {
                 it.is_passing() || matches!(it, Error::Unauthenticated(_) | Error::Suspended)
@@ -126,10 +135,14 @@ fn respond(answer: Answer, accepts: Accepts) -> Response {
                 Value::Object(fields) => fields.values().any(|field| *field != Value::Null),
                 _ => false,
             };
-            let response = GraphQLResponse::from(*response);
+            let response = if pages.is_empty() {
+                GraphQLResponse::from(*response).into_response()
+            } else {
+                pages.write(&response).into_response()
+            };
             match decisive.filter(|error| !(has_data && error.is_passing())) {
                 Some(error) => (classify(&error).0, headers(&error), response).into_response(),
-                None => response.into_response(),
+                None => response,
             }
         }
     }

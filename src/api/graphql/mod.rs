@@ -5,6 +5,7 @@ mod errors;
 mod express;
 mod gate;
 mod http;
+mod pages;
 mod scan;
 mod schema;
 mod shape;
@@ -21,7 +22,8 @@ use quick_cache::sync::Cache;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-pub(super) use errors::{Errors, to_json};
+pub(super) use errors::Errors;
+use errors::to_json;
 pub(super) use http::handle;
 pub use schema::sdl;
 pub(super) use subscribe::{Resume, Subscriber};
@@ -32,6 +34,7 @@ use crate::gateway::Call;
 use crate::publish::EventInput;
 use bind::Bound;
 use gate::Document;
+use pages::Pages;
 use schema::{Access, Schema};
 use shape::{Outline, Shape};
 
@@ -80,7 +83,11 @@ enum Work {
 pub(super) enum Answer {
     /// The JSON of a response with no errors.
     Written(Vec<u8>),
-    Executed(Box<Response>, Option<Error>),
+    Executed {
+        response: Box<Response>,
+        pages: Pages,
+        cause: Option<Error>,
+    },
     /// The operation as a whole was refused, so there is no `data`.
     Refused(Errors),
 }
@@ -140,8 +147,10 @@ impl Engine {
         match operation.work {
             Work::Publish(plan, inputs) => plan.run(call, inputs).await,
             Work::Execute(request, shape) => {
-                let response = Box::pin(self.schema.execute(request.data(Access::new(call)))).await;
-                errors::explain(response, |data| shape.fit(data))
+                let access = Access::new(call);
+                let response = Box::pin(self.schema.execute(request.data(access.clone()))).await;
+                let pages = std::mem::take(&mut *access.pages.lock());
+                errors::explain(response, pages, |data| shape.fit(data))
             }
         }
     }

@@ -6,11 +6,12 @@ use std::collections::{HashMap, HashSet};
 use async_graphql::indexmap::IndexMap;
 use async_graphql::parser::parse_schema;
 use async_graphql::parser::types::{
-    BaseType, Directive, Field, OperationType, SelectionSet, Type, TypeKind, TypeSystemDefinition,
+    BaseType, Directive, Field, OperationType, Selection, SelectionSet, Type, TypeKind,
+    TypeSystemDefinition,
 };
 use async_graphql::{Name, Positioned, Value, Variables};
 
-use super::gate::{self, Fragments};
+use super::gate::Fragments;
 
 /// The schema's types, as far as binding and shaping need them.
 pub(super) struct Outline {
@@ -46,6 +47,25 @@ pub(super) fn is_skipped(directives: &[Positioned<Directive>], variables: &Varia
     })
 }
 
+/// The fields that a selection set comes to. Every type here is an object type, so in a valid document
+/// every fragment applies.
+fn selected<'a>(
+    set: &'a SelectionSet,
+    fragments: &'a Fragments,
+    variables: &Variables,
+) -> Vec<&'a Field> {
+    let inside = |set: &'a Positioned<SelectionSet>| selected(&set.node, fragments, variables);
+    let expand = |selection: &'a Positioned<Selection>| match &selection.node {
+        skipped if is_skipped(skipped.directives(), variables) => Vec::new(),
+        Selection::Field(field) => vec![&field.node],
+        Selection::InlineFragment(inline) => inside(&inline.node.selection_set),
+        Selection::FragmentSpread(spread) => {
+            inside(&fragments[&spread.node.fragment_name.node].node.selection_set)
+        }
+    };
+    set.items.iter().flat_map(expand).collect()
+}
+
 fn named(ty: &Type) -> &Name {
     match &ty.base {
         BaseType::Named(name) => name,
@@ -71,8 +91,6 @@ impl Outline {
                 outline.inputs.insert(definition.name.node);
             }
         }
-        // Our own code writes these, in shape, and a page has hundreds.
-        outline.objects.remove("EventMessage");
         outline
     }
 
@@ -87,8 +105,7 @@ impl Outline {
         fragments: &Fragments,
         variables: &Variables,
     ) -> Shape {
-        let select =
-            |set| gate::fields(set, fragments, &|directives| !is_skipped(directives, variables));
+        let select = |set| selected(set, fragments, variables);
         self.shape_of(&self.objects[root_type(kind)], select(roots), &select)
     }
 
@@ -127,6 +144,8 @@ impl Shape {
     /// The object, or list of them, in this shape; null if a field that cannot be null has failed.
     pub fn fit(&self, value: Value) -> Value {
         let mut found = match value {
+            // A page of events, which is written later.
+            marker @ Value::String(_) => return marker,
             // No list in the schema may hold a null.
             Value::List(items) => {
                 let fitted = items

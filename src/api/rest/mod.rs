@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Request, State};
+use axum::http::request::Parts;
 use axum::http::{Method, Uri};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
@@ -20,9 +21,11 @@ use utoipa_axum::routes;
 
 pub use openapi::document;
 
+use super::exchange::{Change, IDEMPOTENCY_KEY};
 use super::{Api, body, exchange};
 use crate::error::Result;
 use crate::gateway::Call;
+use crate::idempotency::Safeguard;
 
 /// The routes that need a token. The OpenAPI document is made from this same list.
 fn protected() -> OpenApiRouter<Arc<Api>> {
@@ -49,7 +52,7 @@ pub(super) fn routes(api: &Arc<Api>) -> Router<Arc<Api>> {
 
 /// Authenticates a request and gives its handler the [`Call`] and the whole body.
 async fn admit(State(api): State<Arc<Api>>, request: Request, next: Next) -> Result<Response> {
-    let (mut head, content) = request.into_parts();
+    let (head, content) = request.into_parts();
     let call = match api.gateway.admit(exchange::authorization(&head.headers)).await {
         Ok((_, grant)) => Call::new(api.gateway.clone(), grant.into()),
         Err(error) => {
@@ -58,20 +61,19 @@ async fn admit(State(api): State<Arc<Api>>, request: Request, next: Next) -> Res
         }
     };
     let bytes = body::read(content, body::MAX_BYTES).await?;
-    let key = match head.method {
-        Method::POST => exchange::idempotency_key(&head.headers, &call, head.uri.path(), &bytes)?,
-        _ => None,
-    };
-    let is_safe = head.method.is_safe();
-    let run = move |call| {
-        head.extensions.insert(extract::Admitted { call, body: bytes });
+    let run = |mut head: Parts, call| {
+        head.extensions.insert(extract::Admitted { call, body: bytes.clone() });
         next.run(Request::from_parts(head, Default::default()))
     };
-    if is_safe {
-        exchange::while_reachable(&api.gateway.tail, run(call.into())).await
-    } else {
-        exchange::change(call, key, run).await
+    if head.method.is_safe() {
+        return exchange::while_reachable(&api.gateway.tail, run(head, call.into())).await;
     }
+    let (path, key) = (
+        head.uri.path(),
+        head.headers.get(IDEMPOTENCY_KEY).filter(|_| head.method == Method::POST),
+    );
+    let safeguard = if path == "/api/v1/events/" { Safeguard::Log } else { Safeguard::Transaction };
+    Change::new(call, key, [path.as_bytes(), &bytes], safeguard)?.run(|call| run(head, call)).await
 }
 
 /// Rewrites a path to the spelling that is routed: with or without its trailing slash, and with

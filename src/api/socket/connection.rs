@@ -6,7 +6,6 @@
 
 use std::cell::RefCell;
 use std::future::poll_fn;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -14,9 +13,10 @@ use std::time::Duration;
 use async_graphql::parser::types::OperationType;
 use futures::FutureExt;
 use serde_json::value::RawValue;
-use tokio::time::{Instant, Sleep, sleep};
+use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::alarm::Alarm;
 use super::confirm::Confirmation;
 use super::message::{self, Close, Dialect, Incoming};
 use super::operations::{MAX_SUBSCRIPTIONS, Operations};
@@ -53,7 +53,7 @@ pub struct Connection {
     operations: Operations,
     confirmation: Confirmation,
     seat: Option<Seat>,
-    timer: Pin<Box<Sleep>>,
+    alarm: Alarm,
     /// Until `connection_init`, this is its deadline.
     heartbeat_at: Instant,
     drain_deadline: Option<Instant>,
@@ -77,7 +77,7 @@ impl Connection {
             operations: Operations::default(),
             confirmation: Confirmation::default(),
             seat: None,
-            timer: Box::pin(sleep(INIT_TIMEOUT)),
+            alarm: Alarm::new(Instant::now() + INIT_TIMEOUT),
             heartbeat_at: Instant::now() + INIT_TIMEOUT,
             drain_deadline: None,
         })
@@ -124,25 +124,18 @@ impl Connection {
         } else if (may_send && !is_draining && self.send_events(cx, now)?) || has_unread {
             cx.waker().wake_by_ref();
         }
-        if now >= self.timer.deadline() {
+        if self.alarm.has_rung(now) {
             let expiry = self.pass.as_ref().map(|pass| now + pass.time_left());
-            let next = [expiry, self.drain_deadline]
-                .into_iter()
-                .flatten()
-                .fold(self.heartbeat_at, Instant::min);
-            self.timer.as_mut().reset(next);
+            self.alarm.set(
+                [expiry, self.drain_deadline]
+                    .into_iter()
+                    .flatten()
+                    .fold(self.heartbeat_at, Instant::min),
+            );
             self.plan_confirmation(now);
         }
-        if self.timer.poll_unpin(cx).is_ready() {
-            cx.waker().wake_by_ref();
-        }
+        self.alarm.watch(cx);
         Ok(())
-    }
-
-    fn wake_by(&mut self, moment: Instant) {
-        if moment < self.timer.deadline() {
-            self.timer.as_mut().reset(moment);
-        }
     }
 
     fn check_pass(&mut self) -> Result<bool, Close> {
@@ -250,7 +243,7 @@ impl Connection {
         }
         self.seat.iter().for_each(|seat| seat.assign(pass.grant().organization.feed.key));
         self.heartbeat_at = now + HEARTBEAT;
-        self.wake_by(now + pass.time_left());
+        self.alarm.ring_by(now + pass.time_left());
         self.pass = Some(pass);
         // The directory may have changed since the pass was made, and this turn has not checked it.
         cx.waker().wake_by_ref();
@@ -280,7 +273,7 @@ impl Connection {
     /// Sends no more events, has the client confirm those that it has, and then closes.
     fn drain(&mut self, now: Instant) -> Result<(), Close> {
         let deadline = *self.drain_deadline.get_or_insert(now + DRAIN_TIMEOUT);
-        self.wake_by(deadline);
+        self.alarm.ring_by(deadline);
         if !self.confirmation.is_awaited() && self.has_unconfirmed() {
             let ping = self.ask(now);
             self.wire.queue_text(ping);
@@ -320,7 +313,7 @@ impl Connection {
         if let Some(due) = self.next_ask(now).map(|due| due + Duration::from_millis(250))
             && due > now
         {
-            self.wake_by(due);
+            self.alarm.ring_by(due);
         }
     }
 

@@ -1,6 +1,7 @@
 //! GraphQL over WebSocket, in both dialects. async-graphql's own loop is not used: it departs from the
 //! protocol's close codes and errors, and flushes every message by itself.
 
+mod alarm;
 mod confirm;
 mod connection;
 mod message;

@@ -8,7 +8,7 @@ use std::task::Waker;
 use async_graphql::parser::types::OperationType;
 
 use super::message::{Close, Dialect};
-use crate::api::graphql::{Answer, Errors, Operation, Resume, Subscriber, to_json};
+use crate::api::graphql::{Answer, Errors, Operation, Resume, Subscriber};
 use crate::api::{Api, exchange};
 use crate::auth::Grant;
 use crate::error::Error;
@@ -93,7 +93,7 @@ async fn answer(api: &Api, operation: Operation, call: Call) -> Result<Vec<u8>, 
     }
     match answer {
         Answer::Written(json) => Ok(json),
-        Answer::Executed(response, _) => Ok(to_json(&response)),
+        Answer::Executed { response, pages, .. } => Ok(pages.write(&response)),
         Answer::Refused(errors) => Err(errors),
     }
 }

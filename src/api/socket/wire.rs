@@ -38,6 +38,8 @@ struct Socket {
     unsent: Vec<u8>,
     /// How much of `unsent` has gone since.
     sent: usize,
+    /// The last read found nothing, so tungstenite holds no whole message.
+    is_drained: bool,
 }
 
 /// Appends the header of a text frame of `length` bytes.
@@ -65,7 +67,7 @@ impl Wire {
             .write_buffer_size(0)
             .max_message_size(Some(MAX_MESSAGE_BYTES))
             .max_frame_size(Some(MAX_MESSAGE_BYTES));
-        let socket = Socket { tcp, unsent: Vec::new(), sent: 0 };
+        let socket = Socket { tcp, unsent: Vec::new(), sent: 0, is_drained: false };
         Self(
             WebSocketStream::from_partially_read(socket, already_read, Role::Server, Some(config))
                 .await,
@@ -73,7 +75,14 @@ impl Wire {
     }
 
     pub fn poll_text(&mut self, cx: &mut Context) -> Poll<Result<Option<Utf8Bytes>, End>> {
-        Poll::Ready(match ready!(self.0.poll_next_unpin(cx)) {
+        // Most wake-ups are for writing. Asking tungstenite would pull all its state into the cache.
+        let socket = self.0.get_ref();
+        if socket.is_drained && socket.tcp.poll_read_ready(cx).is_pending() {
+            return Poll::Pending;
+        }
+        let next = self.0.poll_next_unpin(cx);
+        self.0.get_mut().is_drained = next.is_pending();
+        Poll::Ready(match ready!(next) {
             Some(Ok(Message::Text(text))) => Ok(Some(text)),
             Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_))) => Ok(None),
             Some(Ok(Message::Binary(_))) => {
@@ -103,7 +112,7 @@ impl Wire {
 
     /// Ready once all that was queued has gone to the kernel.
     pub fn poll_flush(&mut self, cx: &mut Context) -> Poll<Result<(), End>> {
-        let Socket { tcp, unsent, sent } = self.0.get_mut();
+        let Socket { tcp, unsent, sent, .. } = self.0.get_mut();
         while *sent < unsent.len() {
             *sent +=
                 ready!(Pin::new(&mut *tcp).poll_write(cx, &unsent[*sent..])).map_err(|_| None)?;
@@ -134,7 +143,7 @@ impl Wire {
             // Lets tungstenite queue its answer to the client's close frame.
             let _ = self.0.flush().await;
         }
-        let Socket { tcp, unsent, sent } = self.0.get_mut();
+        let Socket { tcp, unsent, sent, .. } = self.0.get_mut();
         let goodbye = async {
             tcp.write_all(&unsent[*sent..]).await?;
             if end.is_some() {

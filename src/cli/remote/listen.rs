@@ -1,10 +1,10 @@
 //! `feedgate listen`
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::ensure;
 use bytes::Bytes;
-use reqwest::{Client, redirect};
+use reqwest::Client;
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
@@ -17,9 +17,7 @@ use super::socket::Received;
 use super::terminal::{BAD, FAINT, GOOD, STRONG, paint, root_cause};
 use crate::cli::print;
 use crate::event::{EventId, partner_envelope};
-use crate::webhook::{Secret, Signer};
-
-const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
+use crate::webhook::{Secret, Signer, sender};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,13 +41,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let secret = args.secret.as_deref().map_or_else(|| Ok(Secret::generate()), str::parse)?;
     let mut gateway = Gateway::new(args.connection)?;
     let receiver = Receiver {
-        http: Client::builder()
-            .user_agent(concat!("feedgate/", env!("CARGO_PKG_VERSION")))
-            .no_proxy()
-            .redirect(redirect::Policy::none())
-            .retry(reqwest::retry::never())
+        http: sender::client_builder()
             .pool_max_idle_per_host(0)
-            .timeout(ATTEMPT_TIMEOUT)
+            .timeout(sender::TIMEOUT)
             .build()?,
         url: args.forward_to,
         signer: Signer::new(&secret),

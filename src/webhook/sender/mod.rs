@@ -22,7 +22,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-pub use request::Transport;
+pub use request::{TIMEOUT, Transport, client_builder};
 
 use crate::db::Database;
 use crate::event::EventId;

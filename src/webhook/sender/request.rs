@@ -8,13 +8,13 @@ use anyhow::Context;
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use reqwest::header::{HeaderMap, RETRY_AFTER};
-use reqwest::{Certificate, Client, Response, redirect, retry};
+use reqwest::{Certificate, Client, ClientBuilder, Response, redirect, retry};
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 use crate::webhook::Guard;
 
-pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
+pub const TIMEOUT: Duration = Duration::from_secs(10);
 /// The status decides the outcome, so a slow body is not waited for.
 const BODY_TIMEOUT: Duration = Duration::from_millis(500);
 /// A body up to this size is read to its end, which keeps the connection usable.
@@ -42,6 +42,21 @@ pub(super) enum Outcome {
     Failed(String),
 }
 
+/// How every request to a receiver is made, here and by `feedgate listen`.
+pub fn client_builder() -> ClientBuilder {
+    Client::builder()
+        .user_agent(concat!("feedgate/", env!("CARGO_PKG_VERSION")))
+        .no_proxy()
+        .redirect(redirect::Policy::none())
+        .retry(retry::never())
+        .no_gzip()
+        .no_brotli()
+        .no_zstd()
+        .no_deflate()
+        .http1_only()
+        .pool_idle_timeout(KEEP_ALIVE)
+}
+
 impl Transport {
     pub fn new(guard: Guard, ca_file: Option<&Path>) -> anyhow::Result<Self> {
         let read_roots = |path: &Path| -> anyhow::Result<_> {
@@ -53,18 +68,8 @@ impl Transport {
             .map(read_roots)
             .transpose()
             .context("could not read FEEDGATE_WEBHOOK_CA_FILE")?;
-        let client = Client::builder()
-            .user_agent(concat!("feedgate/", env!("CARGO_PKG_VERSION")))
+        let client = client_builder()
             .dns_resolver(guard.clone())
-            .no_proxy()
-            .redirect(redirect::Policy::none())
-            .retry(retry::never())
-            .no_gzip()
-            .no_brotli()
-            .no_zstd()
-            .no_deflate()
-            .http1_only()
-            .pool_idle_timeout(KEEP_ALIVE)
             .tls_certs_merge(roots.unwrap_or_default())
             .build()
             .context("could not set up TLS for webhooks; are CA certificates installed?")?;

@@ -41,11 +41,16 @@ pub struct Log(Vec<Row>);
 
 impl Log {
     pub async fn read(db: &PgPool) -> Self {
-        let rows = sqlx::query_as("select organization, user_id, group_id, envelope from feedgate.events order by id").fetch(db);
-        let row = |(organization, user_id, group_id, envelope): (String, String, String, String)| {
-            let origin = serde_json::from_str(&envelope[envelope.rfind('[').unwrap()..envelope.len() - 2]).unwrap();
-            Row { organization, user_id, group_id, origin, seen: Seen::of(&envelope) }
-        };
+        let rows = sqlx::query_as("select organization, envelope::json ->> 'userId', envelope::json ->> 'groupId', envelope
+             from feedgate.events order by id").fetch(db);
+        let row =
+            |(organization, user_id, group_id, envelope): (String, String, String, String)| {
+                let origin = serde_json::from_str(
+                    &envelope[envelope.rfind('[').unwrap()..envelope.len() - 2],
+                )
+                .unwrap();
+                Row { organization, user_id, group_id, origin, seen: Seen::of(&envelope) }
+            };
         Self(rows.map_ok(row).try_collect().await.unwrap())
     }
 
@@ -59,15 +64,21 @@ impl Log {
         for Row { origin: origin @ (publisher, number), seen, .. } in &self.0 {
             let count = counts.entry(publisher).or_insert(0);
             if number != count {
-                return Err(format!("publisher {publisher}'s event {number} stands where {count} should"));
+                return Err(format!(
+                    "publisher {publisher}'s event {number} stands where {count} should"
+                ));
             }
             *count += 1;
             ids.insert(*origin, seen.id);
         }
         for Acknowledged { publisher, number, id } in acknowledged {
-            let stored = ids.get(&(*publisher, *number)).ok_or_else(|| format!("{publisher}/{number} is lost"))?;
+            let stored = ids
+                .get(&(*publisher, *number))
+                .ok_or_else(|| format!("{publisher}/{number} is lost"))?;
             if id.as_ref().is_some_and(|id| *id != stored.to_string()) {
-                return Err(format!("{publisher}/{number} was acknowledged as {id:?} and is {stored}"));
+                return Err(format!(
+                    "{publisher}/{number} was acknowledged as {id:?} and is {stored}"
+                ));
             }
         }
         Ok(())
@@ -102,7 +113,8 @@ impl History {
     }
 
     pub fn check(&self, expected: &[Seen]) -> Result<(), String> {
-        let places: HashMap<Uuid, usize> = expected.iter().enumerate().map(|(place, seen)| (seen.id, place)).collect();
+        let places: HashMap<Uuid, usize> =
+            expected.iter().enumerate().map(|(place, seen)| (seen.id, place)).collect();
         let (mut has_arrived, mut next) = (vec![false; expected.len()], 0);
         for Seen { id, bytes_hash, is_retry } in &self.events {
             let place = *places.get(id).ok_or_else(|| format!("{id} leaked"))?;
@@ -113,7 +125,9 @@ impl History {
             let is_in_order = match self.promise {
                 Promise::Once => place == next,
                 Promise::MayRepeat => place <= next,
-                Promise::Webhook => place >= next || is_repeat || *is_retry || self.refused.contains(id),
+                Promise::Webhook => {
+                    place >= next || is_repeat || *is_retry || self.refused.contains(id)
+                }
             };
             if !is_in_order {
                 return Err(format!("{id} is event {place}, and came when {next} was due"));
@@ -131,8 +145,8 @@ impl History {
         let firsts = Vec::from_iter(self.events.iter().filter(|seen| !seen.is_retry));
         let (early, late) = (*firsts[0], **firsts.iter().max_by_key(|seen| seen.id).unwrap());
         let owner = &log.0.iter().find(|row| row.seen.id == early.id).unwrap().organization;
-let stranger = log.0.iter().find(|row| row.organization != *owner);
-let with = |change: &dyn Fn(&mut Vec<Seen>)| {
+        let stranger = log.0.iter().find(|row| row.organization != *owner);
+        let with = |change: &dyn Fn(&mut Vec<Seen>)| {
             let mut copy = self.clone();
             change(&mut copy.events);
             copy

@@ -35,25 +35,52 @@ impl Consumer {
     pub async fn start_all(balancer: &Balancer, acme: &Caller, rival: &Caller) -> Vec<Self> {
         let ada = acme.user("ada", r#"groups: ["a"], ttlSeconds: 86400"#).await;
         let all_acme: fn(&Row) -> bool = |row| row.organization == "acme";
-        let adas: fn(&Row) -> bool = |row| row.organization == "acme" && (row.user_id == "ada" || row.group_id == "a");
+        let adas: fn(&Row) -> bool =
+            |row| row.organization == "acme" && (row.user_id == "ada" || row.group_id == "a");
         let group_a: fn(&Row) -> bool = |row| row.organization == "acme" && row.group_id == "a";
         let mut consumers = Vec::new();
         for (name, caller, channel, sees) in [
-            ("stored position, group feed", &ada, Channel::Stored(r#"subscribeGroupFeed(groupId: "a")"#), group_a),
-            ("stored position, all of a user's feeds", &ada, Channel::Stored("subscribeEvents"), adas),
+            (
+                "stored position, group feed",
+                &ada,
+                Channel::Stored(r#"subscribeGroupFeed(groupId: "a")"#),
+                group_a,
+            ),
+            (
+                "stored position, all of a user's feeds",
+                &ada,
+                Channel::Stored("subscribeEvents"),
+                adas,
+            ),
             ("socket with since", acme, Channel::Since, all_acme),
-            ("socket of another organization", rival, Channel::Since, |row| row.organization == "rival"),
+            ("socket of another organization", rival, Channel::Since, |row| {
+                row.organization == "rival"
+            }),
             ("server-sent events", &ada, Channel::EventStream, adas),
             ("replay poller", acme, Channel::Poll, all_acme),
         ] {
-            let promise = if matches!(channel, Channel::Stored(_)) { Promise::MayRepeat } else { Promise::Once };
+            let promise = if matches!(channel, Channel::Stored(_)) {
+                Promise::MayRepeat
+            } else {
+                Promise::Once
+            };
             let history = History::shared(name, promise);
-            let reader = Reader { channel, history: history.clone(), operation: uuid::Uuid::new_v4().to_string(), origin: caller.cursor().await };
+            let reader = Reader {
+                channel,
+                history: history.clone(),
+                operation: uuid::Uuid::new_v4().to_string(),
+                origin: caller.cursor().await,
+            };
             if let Channel::Stored(field) = reader.channel {
                 Socket::connect(caller).await.subscribe(&reader.operation, field).await;
             }
             let task = tokio::spawn(reader.run(balancer.clone(), caller.clone()));
-            consumers.push(Self { sees, history, task: Some(AbortOnDropHandle::new(task)), _receiver: None });
+            consumers.push(Self {
+                sees,
+                history,
+                task: Some(AbortOnDropHandle::new(task)),
+                _receiver: None,
+            });
         }
 
         for (name, one_in) in [("webhook", usize::MAX), ("webhook that fails now and then", 200)] {
@@ -62,14 +89,18 @@ impl Consumer {
             let receiver = Receiver::scripted(move |request| {
                 let is_first = request.header("x-delivery-attempt") == "1";
                 if is_first && fastrand::usize(..one_in) == 0 {
-kept.lock().refused.insert(Seen::of(&request.body).id);
- return Answer::Status(503);
+                    kept.lock().refused.insert(Seen::of(&request.body).id);
+                    return Answer::Status(503);
                 }
                 kept.lock().events.push(Seen { is_retry: !is_first, ..Seen::of(&request.body) });
                 Answer::Status(204)
             });
             let receiver = receiver.await;
-            acme.webhook(&receiver.url, r#"groups: ["a"], retryPolicy: CUSTOM, retrySchedule: [1], maxRetries: 10"#).await;
+            acme.webhook(
+                &receiver.url,
+                r#"groups: ["a"], retryPolicy: CUSTOM, retrySchedule: [1], maxRetries: 10"#,
+            )
+            .await;
             consumers.push(Self { sees: group_a, history, task: None, _receiver: Some(receiver) });
         }
         consumers
@@ -78,7 +109,9 @@ kept.lock().refused.insert(Seen::of(&request.body).id);
     /// The history, once it has every event or has long stopped growing.
     pub async fn finish(self, expected: &[Seen]) -> History {
         let (mut length, mut grew_at) = (0, tokio::time::Instant::now());
-        while grew_at.elapsed() < DEADLINE && !self.task.as_ref().is_some_and(|task| task.is_finished()) {
+        while grew_at.elapsed() < DEADLINE
+            && !self.task.as_ref().is_some_and(|task| task.is_finished())
+        {
             let history = self.history.lock().clone();
             if history.check(expected).is_ok() {
                 break;
@@ -102,11 +135,26 @@ struct Reader {
 impl Reader {
     async fn run(self, balancer: Balancer, caller: Caller) {
         loop {
-            let since = self.history.lock().events.last().map_or(self.origin.clone(), |last| last.id.to_string());
+            let since = self
+                .history
+                .lock()
+                .events
+                .last()
+                .map_or(self.origin.clone(), |last| last.id.to_string());
             let (caller, count) = (balancer.route(&caller), fastrand::usize(1..CUT_AFTER));
             match self.channel {
-                Channel::Stored(field) => self.read_socket(&caller, &self.operation, field, count).await,
-                Channel::Since => self.read_socket(&caller, "1", &format!(r#"subscribeEvents(since: "{since}")"#), count).await,
+                Channel::Stored(field) => {
+                    self.read_socket(&caller, &self.operation, field, count).await
+                }
+                Channel::Since => {
+                    self.read_socket(
+                        &caller,
+                        "1",
+                        &format!(r#"subscribeEvents(since: "{since}")"#),
+                        count,
+                    )
+                    .await
+                }
                 Channel::EventStream => self.read_stream(&caller, &since, count).await,
                 Channel::Poll => self.poll(&caller, &since).await,
             };
@@ -118,27 +166,54 @@ impl Reader {
         self.history.lock().events.push(Seen::of(envelope.as_str().expect("an envelope")));
     }
 
-    async fn read_socket(&self, caller: &Caller, id: &str, field: &str, count: usize) -> Option<()> {
-        let mut socket = Socket::try_open(caller, &[("sec-websocket-protocol", "graphql-transport-ws")]).await?;
-        let is_retried = |code: &u16| assert!([1006, 1012, 1013].contains(code), "a client would give up after {code}");
+    async fn read_socket(
+        &self,
+        caller: &Caller,
+        id: &str,
+        field: &str,
+        count: usize,
+    ) -> Option<()> {
+        let mut socket =
+            Socket::try_open(caller, &[("sec-websocket-protocol", "graphql-transport-ws")]).await?;
+        let is_retried = |code: &u16| {
+            assert!([1006, 1012, 1013].contains(code), "a client would give up after {code}")
+        };
         socket.init(caller).await.inspect_err(is_retried).ok()?;
         socket.request(id, field).await;
         for _ in 0..count {
-            let message = tokio::time::timeout(DEADLINE / 2, socket.receive()).await.ok()?.inspect_err(is_retried).ok()?;
-            assert_eq!(message["type"], "next", "a passing fault must not end a subscription: {message}");
+            let message = tokio::time::timeout(DEADLINE / 2, socket.receive())
+                .await
+                .ok()?
+                .inspect_err(is_retried)
+                .ok()?;
+            assert_eq!(
+                message["type"], "next",
+                "a passing fault must not end a subscription: {message}"
+            );
             self.keep(&message["payload"]["data"]["feed"]["data"]);
         }
         Some(())
     }
 
     async fn read_stream(&self, caller: &Caller, since: &str, count: usize) -> Option<()> {
-        let request = caller.request(Method::POST, "/graphql").header("accept", "text/event-stream").header("last-event-id", since);
-        let mut response = request.json(&json!({"query": "subscription { subscribeEvents { data } }"})).send().await.ok()?;
+        let request = caller
+            .request(Method::POST, "/graphql")
+            .header("accept", "text/event-stream")
+            .header("last-event-id", since);
+        let mut response = request
+            .json(&json!({"query": "subscription { subscribeEvents { data } }"}))
+            .send()
+            .await
+            .ok()?;
         let (mut unread, target) = (Vec::new(), self.history.lock().events.len() + count);
         while response.status() == 200 && self.history.lock().events.len() < target {
             unread.extend(response.chunk().await.ok()??);
             let whole = unread.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1);
-            for json in str::from_utf8(&unread[..whole]).unwrap().lines().filter_map(|line| line.strip_prefix("data: ")) {
+            for json in str::from_utf8(&unread[..whole])
+                .unwrap()
+                .lines()
+                .filter_map(|line| line.strip_prefix("data: "))
+            {
                 self.keep(&serde_json::from_str::<Value>(json).unwrap()["data"]["subscribeEvents"]["data"]);
             }
             unread.drain(..whole);
@@ -147,10 +222,17 @@ impl Reader {
     }
 
     async fn poll(&self, caller: &Caller, since: &str) -> Option<()> {
-        let query = format!(r#"{{ replayEvents(since: "{since}", limit: 500) {{ events {{ data }} }} }}"#);
-        let reply = Reply::try_of(caller.request(Method::POST, "/graphql").json(&json!({"query": query}))).await.ok()?;
+        let query =
+            format!(r#"{{ replayEvents(since: "{since}", limit: 500) {{ events {{ data }} }} }}"#);
+        let reply =
+            Reply::try_of(caller.request(Method::POST, "/graphql").json(&json!({"query": query})))
+                .await
+                .ok()?;
         assert!(["ok", "unavailable"].contains(&reply.code()), "{}", reply.text);
-        reply.json["data"]["replayEvents"]["events"].as_array()?.iter().for_each(|event| self.keep(&event["data"]));
+        reply.json["data"]["replayEvents"]["events"]
+            .as_array()?
+            .iter()
+            .for_each(|event| self.keep(&event["data"]));
         Some(())
     }
 }

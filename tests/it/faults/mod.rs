@@ -43,8 +43,14 @@ enum Fault {
     CrashPostgres,
 }
 
-const FAULTS: [Fault; 6] =
-    [Fault::Kill, Fault::Terminate, Fault::Freeze, Fault::CutDatabase, Fault::SilenceDatabase, Fault::CrashPostgres];
+const FAULTS: [Fault; 6] = [
+    Fault::Kill,
+    Fault::Terminate,
+    Fault::Freeze,
+    Fault::CutDatabase,
+    Fault::SilenceDatabase,
+    Fault::CrashPostgres,
+];
 
 struct Cluster {
     postgres: Postgres,
@@ -63,7 +69,8 @@ impl Cluster {
             let proxy = Proxy::before(&site).await;
             nodes.push((site.node_with(&[("DATABASE_URL", &proxy.database_url)]).await, proxy));
         }
-        let balancer = Balancer(Mutex::new(nodes.iter().map(|(node, _)| node.address).collect()).into());
+        let balancer =
+            Balancer(Mutex::new(nodes.iter().map(|(node, _)| node.address).collect()).into());
         Self { postgres, site, nodes, balancer }
     }
 
@@ -102,7 +109,9 @@ async fn nothing_acknowledged_is_lost_reordered_or_leaked_under_faults() {
     let batches_per_fault = setting("FAULT_EVENTS", 12_000).div_ceil(faults * BATCH);
     let mut rng = fastrand::Rng::with_seed(seed as u64);
     let mut cluster = Cluster::start().await;
-    let sign_in = async |organization| cluster.nodes[0].0.sign_in(&cluster.site.client(organization, ALL_SCOPES, &[]).await).await;
+    let sign_in = async |organization| {
+        cluster.nodes[0].0.sign_in(&cluster.site.client(organization, ALL_SCOPES, &[]).await).await
+    };
     let (acme, rival) = (sign_in("acme").await, sign_in("rival").await);
     let consumers = Consumer::start_all(&cluster.balancer, &acme, &rival).await;
 
@@ -125,7 +134,9 @@ async fn nothing_acknowledged_is_lost_reordered_or_leaked_under_faults() {
         }
         allowance.add_permits(batches_per_fault);
         sleep(Duration::from_millis(rng.u64(..100))).await;
-        cluster.suffer(deck.pop().unwrap(), rng.usize(..3), Duration::from_millis(rng.u64(200..3000))).await;
+        cluster
+            .suffer(deck.pop().unwrap(), rng.usize(..3), Duration::from_millis(rng.u64(200..3000)))
+            .await;
         until("the publishers have caught up", async || allowance.available_permits() == 0).await;
     }
     allowance.close();
@@ -135,15 +146,29 @@ async fn nothing_acknowledged_is_lost_reordered_or_leaked_under_faults() {
 
     let log = Log::read(&cluster.site.db).await;
     log.check_acknowledged(&acknowledged).unwrap();
-    assert!(log.without_one().check_acknowledged(&acknowledged).is_err(), "a planted loss went unnoticed");
+    assert!(
+        log.without_one().check_acknowledged(&acknowledged).is_err(),
+        "a planted loss went unnoticed"
+    );
     for consumer in consumers {
         let expected = log.seen_by(consumer.sees);
         let history = consumer.finish(&expected).await;
-        history.check(&expected).unwrap_or_else(|flaw| panic!("seed {seed}: {}: {flaw}", history.name));
+        history
+            .check(&expected)
+            .unwrap_or_else(|flaw| panic!("seed {seed}: {}: {flaw}", history.name));
         for (planted, spoiled) in history.spoiled(&log) {
-            assert!(spoiled.check(&expected).is_err(), "{}: a planted {planted} went unnoticed", history.name);
+            assert!(
+                spoiled.check(&expected).is_err(),
+                "{}: a planted {planted} went unnoticed",
+                history.name
+            );
         }
-        println!("{}: {} events, {} repeats", history.name, expected.len(), history.events.len() - expected.len());
+        println!(
+            "{}: {} events, {} repeats",
+            history.name,
+            expected.len(),
+            history.events.len() - expected.len()
+        );
     }
     println!("seed {seed}: {} events acknowledged through {faults} faults", acknowledged.len());
 }

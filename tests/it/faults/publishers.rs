@@ -29,7 +29,12 @@ pub struct Acknowledged {
 }
 
 impl Door {
-    pub async fn publish(self, publisher: usize, balancer: Balancer, allowance: Arc<Semaphore>) -> Vec<Acknowledged> {
+    pub async fn publish(
+        self,
+        publisher: usize,
+        balancer: Balancer,
+        allowance: Arc<Semaphore>,
+    ) -> Vec<Acknowledged> {
         let mut acknowledged = Vec::new();
         while let Ok(permit) = allowance.acquire().await {
             permit.forget();
@@ -44,21 +49,37 @@ impl Door {
                 if let Some(ids) = self.try_once(&balancer, &events, numbers.start).await {
                     break ids;
                 }
-                assert!(tokio::time::Instant::now() < deadline, "publisher {publisher} is never acknowledged");
+                assert!(
+                    tokio::time::Instant::now() < deadline,
+                    "publisher {publisher} is never acknowledged"
+                );
                 tokio::time::sleep(Duration::from_millis(25)).await;
             };
             let mut ids = ids.into_iter();
-            acknowledged.extend(numbers.map(|number| Acknowledged { publisher, number, id: ids.next() }));
+            acknowledged.extend(numbers.map(|number| Acknowledged {
+                publisher,
+                number,
+                id: ids.next(),
+            }));
         }
         acknowledged
     }
 
-    async fn try_once(&self, balancer: &Balancer, events: &Value, first: usize) -> Option<Vec<String>> {
+    async fn try_once(
+        &self,
+        balancer: &Balancer,
+        events: &Value,
+        first: usize,
+    ) -> Option<Vec<String>> {
         let (request, pointer) = match self {
             Self::GraphQl(caller) => {
-                let query = "mutation ($e: [EventInput!]!) { publishEvents(events: $e) { eventId } }";
+                let query =
+                    "mutation ($e: [EventInput!]!) { publishEvents(events: $e) { eventId } }";
                 let request = balancer.route(caller).request(Method::POST, "/graphql");
-                (request.json(&json!({"query": query, "variables": {"e": events}})), "/data/publishEvents")
+                (
+                    request.json(&json!({"query": query, "variables": {"e": events}})),
+                    "/data/publishEvents",
+                )
             }
             Self::Rest(caller) => {
                 let request = balancer.route(caller).request(Method::POST, "/api/v1/events/");
@@ -67,10 +88,19 @@ impl Door {
             Self::Sql(pool) => {
                 let statement = "select feedgate.publish('acme', e ->> 'event', group_id => e ->> 'groupId', data => e -> 'data',
                     user_id => e ->> 'userId', idempotency_key => e ->> 'idempotencyKey') from jsonb_array_elements($1) e";
-                return sqlx::query(statement).bind(events).execute(pool).await.ok().map(|_| Vec::new());
+                return sqlx::query(statement)
+                    .bind(events)
+                    .execute(pool)
+                    .await
+                    .ok()
+                    .map(|_| Vec::new());
             }
         };
-        let reply = Reply::try_of(request).await.ok().filter(|reply| reply.code() != "unavailable")?;
-        Some(column(reply.json.pointer(pointer).unwrap_or_else(|| panic!("{}", reply.text)), "eventId"))
+        let reply =
+            Reply::try_of(request).await.ok().filter(|reply| reply.code() != "unavailable")?;
+        Some(column(
+            reply.json.pointer(pointer).unwrap_or_else(|| panic!("{}", reply.text)),
+            "eventId",
+        ))
     }
 }

@@ -28,12 +28,14 @@ pub fn event(group: &str) -> Value {
 
 /// Events with envelopes of about 400 bytes.
 pub fn events(group: &str, count: usize) -> Value {
-    let padded = json!({"event": "documentCreated", "groupId": group, "data": {"padding": "x".repeat(140)}});
+    let padded =
+        json!({"event": "documentCreated", "groupId": group, "data": {"padding": "x".repeat(140)}});
     Value::Array(vec![padded; count])
 }
 
 pub fn id_of(envelope: &str) -> String {
-    envelope.strip_prefix(r#"{"version":"1.0","eventId":""#).expect("a 1.0 envelope")[..36].to_owned()
+    envelope.strip_prefix(r#"{"version":"1.0","eventId":""#).expect("a 1.0 envelope")[..36]
+        .to_owned()
 }
 
 impl Reply {
@@ -100,11 +102,20 @@ impl Caller {
     }
 
     pub async fn post_text(&self, path: &str, body: impl Into<String>) -> Reply {
-        Reply::of(self.request(Method::POST, path).header("content-type", "application/json").body(body.into())).await
+        Reply::of(
+            self.request(Method::POST, path)
+                .header("content-type", "application/json")
+                .body(body.into()),
+        )
+        .await
     }
 
     pub async fn ask_token(&self, client: &Credentials, more: &[(&str, &str)]) -> Reply {
-        let form = [("grant_type", "client_credentials"), ("client_id", &client.id), ("client_secret", &client.secret)];
+        let form = [
+            ("grant_type", "client_credentials"),
+            ("client_id", &client.id),
+            ("client_secret", &client.secret),
+        ];
         Reply::of(self.request(Method::POST, "/o/token/").form(&[&form, more].concat())).await
     }
 
@@ -130,7 +141,8 @@ impl Caller {
     /// Publishes one event or an array, and returns the ids.
     pub async fn publish(&self, events: Value) -> Vec<String> {
         let events = if events.is_array() { events } else { json!([events]) };
-        let mutation = "mutation ($events: [EventInput!]!) { publishEvents(events: $events) { eventId } }";
+        let mutation =
+            "mutation ($events: [EventInput!]!) { publishEvents(events: $events) { eventId } }";
         column(&self.field(mutation, json!({"events": events})).await, "eventId")
     }
 
@@ -144,7 +156,9 @@ impl Caller {
 
     /// Every envelope that `replayEvents` gives with these arguments, over however many pages.
     pub async fn replay(&self, arguments: &str) -> Vec<String> {
-        let query = format!("query ($since: ID) {{ replayEvents(since: $since, limit: 500, {arguments}) {{ events {{ data }} nextCursor }} }}");
+        let query = format!(
+            "query ($since: ID) {{ replayEvents(since: $since, limit: 500, {arguments}) {{ events {{ data }} nextCursor }} }}"
+        );
         let (mut envelopes, mut since) = (Vec::new(), Value::Null);
         for _ in 0..100_000 {
             let mut page = self.field(&query, json!({"since": since})).await;
@@ -163,13 +177,19 @@ impl Caller {
 
     /// A user of this backend. `arguments` go to `issueUserToken`.
     pub async fn user(&self, id: &str, arguments: &str) -> Self {
-        let issued = self.ask(&format!(r#"mutation {{ issueUserToken(userId: "{id}", {arguments}) {{ accessToken }} }}"#)).await;
+        let issued = self
+            .ask(&format!(
+                r#"mutation {{ issueUserToken(userId: "{id}", {arguments}) {{ accessToken }} }}"#
+            ))
+            .await;
         self.with_token(&text(&issued["accessToken"]))
     }
 
     /// Creates a webhook with these further input fields, and returns its id.
     pub async fn webhook(&self, url: &str, fields: &str) -> String {
-        let mutation = format!(r#"mutation {{ createWebhook(input: {{url: "{url}", {fields}}}) {{ webhook {{ id }} }} }}"#);
+        let mutation = format!(
+            r#"mutation {{ createWebhook(input: {{url: "{url}", {fields}}}) {{ webhook {{ id }} }} }}"#
+        );
         text(&self.ask(&mutation).await["webhook"]["id"])
     }
 
@@ -179,7 +199,10 @@ impl Caller {
             r#"{{ deliveries(webhookId: "{webhook}", status: {status}, first: 500) {{ deliveries {{
                 id eventId eventType attemptCount nextAttemptAt attempts {{ number responseStatus responseBody error }} }} }} }}"#
         );
-        let found = async || Some(self.ask(&query).await["deliveries"].take()).filter(|it| it.as_array().unwrap().len() == count);
+        let found = async || {
+            Some(self.ask(&query).await["deliveries"].take())
+                .filter(|it| it.as_array().unwrap().len() == count)
+        };
         super::eventually(&format!("{count} deliveries are {status}"), found).await
     }
 }

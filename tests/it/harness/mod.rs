@@ -54,5 +54,9 @@ pub fn text(value: &Value) -> String {
 
 /// The given field of every object in an array.
 pub fn column(rows: &Value, field: &str) -> Vec<String> {
-    rows.as_array().unwrap_or_else(|| panic!("not an array: {rows}")).iter().map(|row| text(&row[field])).collect()
+    rows.as_array()
+        .unwrap_or_else(|| panic!("not an array: {rows}"))
+        .iter()
+        .map(|row| text(&row[field]))
+        .collect()
 }

@@ -29,14 +29,16 @@ impl Node {
         command.arg("serve").envs(defaults).envs(settings.iter().copied());
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let log = Arc::new(Mutex::new(Vec::new()));
-        let (mut lines, kept) = (BufReader::new(process.stderr.take().unwrap()).lines(), log.clone());
+        let (mut lines, kept) =
+            (BufReader::new(process.stderr.take().unwrap()).lines(), log.clone());
         tokio::spawn(async move {
             while let Ok(Some(line)) = lines.next_line().await {
                 kept.lock().push(line);
             }
         });
         let mut printed = BufReader::new(process.stdout.take().unwrap()).lines();
-        let line = timeout(DEADLINE, printed.next_line()).await.unwrap().unwrap().unwrap_or_default();
+        let line =
+            timeout(DEADLINE, printed.next_line()).await.unwrap().unwrap().unwrap_or_default();
         let address = line.strip_prefix("listening on http://");
         let address = address.unwrap_or_else(|| panic!("the node did not start: {:?}", log.lock()));
         Self { address: address.parse().unwrap(), process, log }
@@ -61,16 +63,20 @@ impl Node {
 
     /// The value of `feedgate_{name}`, or 0 if it is not reported.
     pub async fn metric(&self, name: &str) -> f64 {
-        let announcement = async || self.log.lock().iter().find(|line| line.contains("serving metrics")).cloned();
-        let announced: Value = serde_json::from_str(&eventually("metrics are served", announcement).await).unwrap();
-        let page = Caller::new(text(&announced["address"]).parse().unwrap()).get("/metrics").await.text;
+        let announcement =
+            async || self.log.lock().iter().find(|line| line.contains("serving metrics")).cloned();
+        let announced: Value =
+            serde_json::from_str(&eventually("metrics are served", announcement).await).unwrap();
+        let page =
+            Caller::new(text(&announced["address"]).parse().unwrap()).get("/metrics").await.text;
         let prefix = format!("feedgate_{name} ");
         page.lines().find_map(|line| line.strip_prefix(&prefix)?.parse().ok()).unwrap_or(0.0)
     }
 
     pub fn resident_mib(&self) -> f64 {
         let pid = self.process.id().unwrap().to_string();
-        let output = std::process::Command::new("ps").args(["-o", "rss=", "-p", &pid]).output().unwrap();
+        let output =
+            std::process::Command::new("ps").args(["-o", "rss=", "-p", &pid]).output().unwrap();
         String::from_utf8(output.stdout).unwrap().trim().parse::<f64>().unwrap() / 1024.0
     }
 
@@ -97,7 +103,11 @@ impl Drop for Node {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let log = self.log.lock();
-            eprintln!("log of {}:\n{}", self.address, log[log.len().saturating_sub(15)..].join("\n"));
+            eprintln!(
+                "log of {}:\n{}",
+                self.address,
+                log[log.len().saturating_sub(15)..].join("\n")
+            );
         }
     }
 }

@@ -54,7 +54,8 @@ impl Request {
 
     /// By `X-Signature`.
     pub fn is_signed_with(&self, secret: &str) -> bool {
-        let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), self.body.as_bytes());
+        let tag =
+            hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), self.body.as_bytes());
         self.header("x-signature") == format!("sha256={}", hex::encode(tag))
     }
 
@@ -70,10 +71,13 @@ impl Receiver {
 
     pub async fn scripted(script: impl Fn(&Request) -> Answer + Send + 'static) -> Self {
         let (script, requests) = (Mutex::new(Box::new(script) as Script), Mutex::default());
-        let state = Arc::new(State { script, requests, in_flight: 0.into(), most_in_flight: 0.into() });
+        let state =
+            Arc::new(State { script, requests, in_flight: 0.into(), most_in_flight: 0.into() });
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (url, shared) = (format!("http://{}/hook", listener.local_addr().unwrap()), state.clone());
-        let routes = axum::Router::new().fallback(move |headers, body| shared.clone().handle(headers, body));
+        let (url, shared) =
+            (format!("http://{}/hook", listener.local_addr().unwrap()), state.clone());
+        let routes =
+            axum::Router::new().fallback(move |headers, body| shared.clone().handle(headers, body));
         let server = tokio::spawn(async move { axum::serve(listener, routes).await.unwrap() });
         Self { url, state, _server: AbortOnDropHandle::new(server) }
     }
@@ -92,7 +96,10 @@ impl Receiver {
 
     /// All requests so far, once there are at least `count`.
     pub async fn wait_for(&self, count: usize) -> Vec<Request> {
-        super::until(&format!("{count} requests arrive"), async || self.state.requests.lock().len() >= count).await;
+        super::until(&format!("{count} requests arrive"), async || {
+            self.state.requests.lock().len() >= count
+        })
+        .await;
         self.requests()
     }
 
@@ -126,10 +133,12 @@ impl State {
                 StatusCode::NO_CONTENT.into_response()
             }
             Answer::Endless(pause) => {
-                let chunks = futures::stream::repeat(()).take_until(sleep(super::DEADLINE)).then(move |()| async move {
-                    sleep(pause).await;
-                    Ok::<_, Infallible>("y".repeat(10_000))
-                });
+                let chunks = futures::stream::repeat(()).take_until(sleep(super::DEADLINE)).then(
+                    move |()| async move {
+                        sleep(pause).await;
+                        Ok::<_, Infallible>("y".repeat(10_000))
+                    },
+                );
                 Body::from_stream(chunks).into_response()
             }
         }

@@ -10,8 +10,7 @@ use url::Url;
 use super::{Node, Value, text};
 
 pub const MASTER_KEY: &str = "a master key for tests, of 32 characters or more";
-pub const ALL_SCOPES: &str =
-    "*:read events:publish events:erase event-types:manage tokens:issue webhooks:manage clients:manage";
+pub const ALL_SCOPES: &str = "*:read events:publish events:erase event-types:manage tokens:issue webhooks:manage clients:manage";
 
 static SHARED_SERVER: OnceCell<Postgres> = OnceCell::const_new();
 
@@ -29,7 +28,8 @@ pub struct Credentials {
 
 impl Site {
     pub async fn new() -> Self {
-        Self::on(SHARED_SERVER.get_or_init(async || Postgres::temporary().await.unwrap()).await).await
+        Self::on(SHARED_SERVER.get_or_init(async || Postgres::temporary().await.unwrap()).await)
+            .await
     }
 
     /// Owned by a role that is no superuser, as the gateway's should be.
@@ -57,7 +57,10 @@ impl Site {
         for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("FEEDGATE_")) {
             command.env_remove(name);
         }
-        command.env("DATABASE_URL", &self.database_url).env("FEEDGATE_MASTER_KEY", MASTER_KEY).kill_on_drop(true);
+        command
+            .env("DATABASE_URL", &self.database_url)
+            .env("FEEDGATE_MASTER_KEY", MASTER_KEY)
+            .kill_on_drop(true);
         command
     }
 
@@ -68,15 +71,22 @@ impl Site {
     /// Runs a command that must succeed, and returns what it printed.
     pub async fn run(&self, arguments: &[&str]) -> String {
         let output = self.try_run(arguments).await;
-        assert!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{arguments:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap()
     }
 
     /// With no rate limit, unless `options` set one.
     pub async fn client(&self, organization: &str, scopes: &str, options: &[&str]) -> Credentials {
-        let create = ["client", "create", "--org", organization, "--name", "test", "--scopes", scopes];
-        let limit: &[&str] = if options.contains(&"--rate-limit") { &[] } else { &["--rate-limit", "none"] };
-        let printed: Value = serde_json::from_str(&self.run(&[&create, limit, options].concat()).await).unwrap();
+        let create =
+            ["client", "create", "--org", organization, "--name", "test", "--scopes", scopes];
+        let limit: &[&str] =
+            if options.contains(&"--rate-limit") { &[] } else { &["--rate-limit", "none"] };
+        let printed: Value =
+            serde_json::from_str(&self.run(&[&create, limit, options].concat()).await).unwrap();
         Credentials { id: text(&printed["clientId"]), secret: text(&printed["clientSecret"]) }
     }
 
@@ -104,7 +114,13 @@ impl Site {
         let mut holding = Vec::new();
         for table in sqlx::query_scalar::<_, String>(list).fetch_all(&self.db).await.unwrap() {
             let hex = hex::encode(needle);
-            if self.count(&format!("{table} t where strpos(t::text, '{needle}') + strpos(t::text, '{hex}') > 0")).await > 0 {
+            if self
+                .count(&format!(
+                    "{table} t where strpos(t::text, '{needle}') + strpos(t::text, '{hex}') > 0"
+                ))
+                .await
+                > 0
+            {
                 holding.push(table);
             }
         }

@@ -18,7 +18,11 @@ pub struct Socket {
 impl Socket {
     pub async fn try_open(caller: &Caller, headers: &[(&'static str, &str)]) -> Option<Self> {
         let mut request = format!("ws://{}/graphql", caller.address).into_client_request().unwrap();
-        request.headers_mut().extend(headers.iter().map(|(name, value)| (name.parse::<HeaderName>().unwrap(), value.parse().unwrap())));
+        request.headers_mut().extend(
+            headers
+                .iter()
+                .map(|(name, value)| (name.parse::<HeaderName>().unwrap(), value.parse().unwrap())),
+        );
         let (stream, _) = connect_async_with_config(request, None, true).await.ok()?;
         Some(Self { stream, confirms: true })
     }
@@ -83,7 +87,9 @@ impl Socket {
         loop {
             match timeout(DEADLINE, self.stream.next()).await.expect("the server sends something") {
                 Some(Ok(Message::Text(json))) => return Ok(serde_json::from_str(&json).unwrap()),
-                Some(Ok(Message::Close(frame))) => return Err(frame.map_or(1005, |frame| frame.code.into())),
+                Some(Ok(Message::Close(frame))) => {
+                    return Err(frame.map_or(1005, |frame| frame.code.into()));
+                }
                 Some(Ok(_)) => {}
                 Some(Err(_)) | None => return Err(1006),
             }

@@ -11,9 +11,9 @@ use async_graphql::{
 };
 
 use super::scalars::{DateTime, Json};
-use crate::api::graphql::gate;
+use crate::api::graphql::template::{DATA_MARKER, ID_MARKER, Template, Wrapping};
 use crate::auth::catalogue;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::{Device, Event};
 use crate::log::Published;
 use crate::{publish, replay};
@@ -51,29 +51,21 @@ impl From<replay::Page> for EventPage {
     }
 }
 
-/// Resolves as an [`EventMessage`].
-pub struct Stored(pub Arc<Event>);
-
-/// Resolves as a list of them, reading the selection once instead of running a future for each field.
-pub struct Page(Vec<Arc<Event>>);
-
-impl OutputType for Stored {
-    fn type_name() -> Cow<'static, str> {
-        EventMessage::type_name()
-    }
-
-    fn create_type_info(registry: &mut Registry) -> String {
-        EventMessage::create_type_info(registry)
-    }
-
-    async fn resolve(
-        &self,
-        ctx: &ContextSelectionSet<'_>,
-        field: &Positioned<Field>,
-    ) -> ServerResult<Value> {
-        Ok(messages(std::slice::from_ref(&self.0), ctx, field)?.remove(0))
+impl From<&Event> for EventMessage {
+    fn from(event: &Event) -> Self {
+        Self { event_id: event.id.into(), data: event.envelope.clone() }
     }
 }
+
+impl EventMessage {
+    /// The made-up event from which a [`Template`] is rendered.
+    pub fn markers() -> Self {
+        Self { event_id: ID_MARKER.as_str().into(), data: DATA_MARKER.clone() }
+    }
+}
+
+/// Resolves as a list of [`EventMessage`], running the selection once instead of once for each event.
+struct Page(Vec<Arc<Event>>);
 
 impl OutputType for Page {
     fn type_name() -> Cow<'static, str> {
@@ -89,35 +81,19 @@ impl OutputType for Page {
         ctx: &ContextSelectionSet<'_>,
         field: &Positioned<Field>,
     ) -> ServerResult<Value> {
-        messages(&self.0, ctx, field).map(Value::List)
+        let message = match EventMessage::markers().resolve(ctx, field).await? {
+            Value::Null => "{}".into(),
+            fields => serde_json::to_string(&fields).expect("values serialize"),
+        };
+        let add = || {
+            let template = Template::new(&Wrapping { before: String::new(), after: "" }, &message)?;
+            super::spend(ctx, self.0.iter().map(|event| template.length(event)).sum())?;
+            Ok(super::access(ctx).pages.lock().add(template, self.0.clone()))
+        };
+        add().map_err(|error: Error| {
+            ctx.set_error_path(async_graphql::Error::from(error).into_server_error(field.pos))
+        })
     }
-}
-
-fn messages(
-    events: &[Arc<Event>],
-    ctx: &ContextSelectionSet,
-    field: &Positioned<Field>,
-) -> ServerResult<Vec<Value>> {
-    let selected = gate::fields(&ctx.item.node, &ctx.query_env.fragments, &|_| true);
-    let envelopes = selected.iter().filter(|field| field.name.node == "data").count();
-    let bytes =
-        events.iter().map(|event| envelopes * event.envelope.len() + 128 * selected.len()).sum();
-    let refuse =
-        |error| ctx.set_error_path(async_graphql::Error::from(error).into_server_error(field.pos));
-    super::spend(ctx, bytes).map_err(refuse)?;
-
-    let value = |event: &Event, field: &Field| match field.name.node.as_str() {
-        "eventId" => event.id.to_string(),
-        "data" => event.envelope.clone(),
-        _typename => EventMessage::type_name().into(),
-    };
-    let message = |event: &Arc<Event>| {
-        let entries = selected
-            .iter()
-            .map(|field| (field.response_key().node.clone(), value(event, field).into()));
-        Value::Object(entries.collect())
-    };
-    Ok(events.iter().map(message).collect())
 }
 
 /// An event to publish.

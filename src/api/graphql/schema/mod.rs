@@ -13,8 +13,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_graphql::context::ContextBase;
 use async_graphql::{Context, ID, SDLExportOptions};
+use parking_lot::Mutex;
 use uuid::Uuid;
 
+use super::Pages;
 use crate::error::{Error, Result};
 use crate::gateway::Call;
 
@@ -44,23 +46,26 @@ pub fn sdl() -> String {
 pub(super) struct Access {
     call: Result<Arc<Call>>,
     reply_bytes: AtomicUsize,
+    pub pages: Mutex<Pages>,
 }
 
 impl Access {
-    pub fn new(call: Result<Arc<Call>>) -> Self {
-        Self { call, reply_bytes: 0.into() }
+    pub fn new(call: Result<Arc<Call>>) -> Arc<Self> {
+        Arc::new(Self { call, reply_bytes: 0.into(), pages: Mutex::default() })
     }
 }
 
+fn access<'a, T>(ctx: &ContextBase<'a, T>) -> &'a Access {
+    ctx.data_unchecked::<Arc<Access>>()
+}
+
 fn call<'a>(ctx: &Context<'a>) -> Result<&'a Call> {
-    ctx.data_unchecked::<Access>().call.as_deref().map_err(Error::clone)
+    access(ctx).call.as_deref().map_err(Error::clone)
 }
 
 /// Counts text that is about to go into the reply.
 fn spend<T>(ctx: &ContextBase<T>, bytes: usize) -> Result<()> {
-    if ctx.data_unchecked::<Access>().reply_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes
-        > MAX_REPLY_BYTES
-    {
+    if access(ctx).reply_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_REPLY_BYTES {
         return Err(Error::too_large("query", "asks for more than 64 MiB in one reply"));
     }
     Ok(())

@@ -1,7 +1,7 @@
 use async_graphql::{Context, ID, Object};
 
 use super::access::{Client, Viewer};
-use super::events::{EventPage, EventType, Stored};
+use super::events::{EventMessage, EventPage, EventType};
 use super::webhooks::{DeliveryExplanation, DeliveryPage, DeliveryStatus, Webhook};
 use super::{call, spend, uuid};
 use crate::auth::catalogue;
@@ -76,7 +76,7 @@ impl Query {
         &self,
         ctx: &Context<'_>,
         #[graphql(desc = "The event's id.")] id: ID,
-    ) -> Result<Option<Stored>> {
+    ) -> Result<Option<EventMessage>> {
         let call = call(ctx)?;
         let found = replay::find(
             &call.gateway.tail.history,
@@ -84,7 +84,11 @@ impl Query {
             uuid(&id).into(),
         )
         .await?;
-        Ok(found.filter(|event| call.caller.sees(&event.route)).map(Stored))
+        let Some(event) = found.filter(|event| call.caller.sees(&event.route)) else {
+            return Ok(None);
+        };
+        spend(ctx, event.envelope.len() * ctx.field().selection_set().count())?;
+        Ok(Some(EventMessage::from(&*event)))
     }
 
     /// The organization's catalogue, by name.

@@ -9,7 +9,6 @@ use futures::Stream;
 use super::call;
 use super::events::EventMessage;
 use crate::api::graphql::subscribe::Handover;
-use crate::api::graphql::template::{DATA_MARKER, ID_MARKER};
 use crate::error::Result;
 use crate::event::{EventId, Filter};
 use crate::feed::{Request, Target};
@@ -103,5 +102,5 @@ fn hand_over(
     let since = since.map(|id| EventId::parse_cursor("since", &id)).transpose()?;
     ctx.data_unchecked::<Arc<Handover>>()
         .put(Request { target, since, filter, name: None }, consumer)?;
-    Ok(EventMessage { event_id: ID_MARKER.as_str().into(), data: DATA_MARKER.clone() })
+    Ok(EventMessage::markers())
 }
