@@ -11,6 +11,7 @@ create table feedgate.events (
   group_feed bigint,
   to_user boolean not null,
   to_group boolean not null,
+  -- For operators; the gateway reads it from `route`.
   organization text collate "C" not null,
   -- The names that decide who gets the event, packed by src/log/route.rs.
   route bytea not null,

@@ -83,19 +83,22 @@ begin
 end $$;
 
 create function feedgate.check_name(field text, value text, ascii_only boolean default false)
-returns void language sql
-return case
-  when value = '' then feedgate.refuse(field, 'must not be empty')
-  when octet_length(value) > 255 then feedgate.refuse(field, 'is longer than 255 bytes')
-  when ascii_only and value ~ '[^ -~]' then feedgate.refuse(field, 'must be printable ASCII')
-  when value ~ '[\x01-\x1f\x7f-\x9f]' then feedgate.refuse(field, 'must not hold control characters')
-end;
+returns void language plpgsql strict as $$
+begin
+  case
+    when value = '' then perform feedgate.refuse(field, 'must not be empty');
+    when octet_length(value) > 255 then perform feedgate.refuse(field, 'is longer than 255 bytes');
+    when ascii_only and value ~ '[^ -~]' then perform feedgate.refuse(field, 'must be printable ASCII');
+    when value ~ '[\x01-\x1f\x7f-\x9f]' then perform feedgate.refuse(field, 'must not hold control characters');
+    else
+  end case;
+end $$;
 
-create function feedgate.check_depth(field text, value text) returns void language plpgsql as $$
+create function feedgate.check_depth(field text, value text) returns void language plpgsql strict as $$
 declare
   brackets text;
 begin
-  if value is null or length(value) - length(translate(value, '[{', '')) <= 64 then
+  if length(value) - length(translate(value, '[{', '')) <= 64 then
     return;
   end if;
   brackets := translate(regexp_replace(value, '"(?:[^"\\]|\\.)*"|[^][{}"]+', '', 'g'), '{}', '[]');

@@ -40,7 +40,8 @@ impl Gateway {
         if self.tail.audience.is_dismissed() {
             return Some("draining\n");
         }
-        (self.tail.health() != Health::Following).then_some("the database is unavailable\n")
+        (self.tail.health() != Health::Following || self.tail.is_failing())
+            .then_some("the database is unavailable\n")
     }
 
     /// Checks OAuth2 client credentials.

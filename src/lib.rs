@@ -9,7 +9,7 @@
 //!                                   +--> replay
 //! ```
 //!
-//! A module imports only from those listed below it.
+//! A module imports only from its own row and those below.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -22,7 +22,7 @@
 //! | [`tail`] | This node's view of the log and of access changes |
 //! | [`log`], [`auth`] | The event table; who may see what |
 //! | [`keys`], [`db`], [`metrics`], [`embedded`] | Encryption, connections, counters, a private Postgres |
-//! | [`event`], [`error`], [`digest`] | Values, with no I/O |
+//! | [`event`], [`error`], [`digest`], [`loopback`] | Values, with no I/O |
 //!
 //! The library exists for the binary and its tests, and promises no stable interface.
 
@@ -43,6 +43,7 @@ pub mod idempotency;
 pub mod janitor;
 pub mod keys;
 pub mod log;
+pub mod loopback;
 pub mod metrics;
 pub mod publish;
 pub mod replay;

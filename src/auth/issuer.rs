@@ -5,13 +5,14 @@ use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, Validation, dangerous};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use url::{Host, Url};
+use url::Url;
 
 use super::jwks::KeySets;
 use super::token::{Origin, Token, User, moment, refused};
 use super::{Directory, Scopes};
 use crate::error::{Error, Result};
 use crate::event::name;
+use crate::loopback::is_loopback;
 
 /// Revocations are kept a little longer than this, so none outlives a token that it covers.
 pub(super) const MAX_TOKEN_AGE: TimeDelta = TimeDelta::days(30);
@@ -33,14 +34,9 @@ impl Issuer {
         name::check("audience", &self.audience, name::id)?;
         name::check("groups-claim", &self.groups_claim, name::id)?;
         let url = Url::parse(&self.jwks_url).map_err(|cause| Error::invalid("jwks-url", cause))?;
-        let is_loopback = match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
         match url.scheme() {
             "https" => Ok(()),
-            "http" if is_loopback => Ok(()),
+            "http" if is_loopback(&url) => Ok(()),
             _ => Err(Error::invalid("jwks-url", "must be https, or http on loopback")),
         }
     }

@@ -5,6 +5,7 @@
 
 mod dedicated;
 mod session;
+mod streak;
 mod types;
 
 use std::time::Duration;
@@ -14,6 +15,7 @@ use sqlx::{ConnectOptions, Connection, PgConnection, PgPool, Postgres, Transacti
 
 pub use dedicated::Dedicated;
 pub use session::Session;
+pub use streak::Streak;
 
 use crate::error::{Error, Result};
 

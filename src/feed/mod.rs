@@ -13,5 +13,7 @@ pub use position::{Position, PositionName};
 pub use store::{PositionStore, sweep};
 pub use subscription::{Request, Subscription, Target};
 
+/// About how much a connection is given in one write.
+pub const CHUNK_BYTES: usize = 128 * 1024;
 /// How often a quiet connection shows a sign of life, so that proxies keep it open.
 pub const HEARTBEAT: std::time::Duration = std::time::Duration::from_secs(12);

@@ -11,7 +11,7 @@ use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
-use crate::db::{Database, Dedicated};
+use crate::db::{Database, Dedicated, Streak};
 use crate::error::{Error, Result};
 use crate::event::EventId;
 
@@ -97,15 +97,14 @@ impl PositionStore {
 
     pub async fn run(self: Arc<Self>, database: Database) {
         let mut connection = Dedicated::new(&database, Duration::from_secs(5));
-        let mut saved_all_at = Instant::now();
+        let (streak, mut saved_all_at) = (Streak::new("writing positions"), Instant::now());
         loop {
             let _ = timeout(MIN_SAVE_INTERVAL, self.wake.notified()).await;
             let mut batch = self.take(&mut saved_all_at);
             if batch.opens.is_empty() && batch.hurried.is_empty() && batch.deletes.is_empty() {
                 continue;
             }
-            if let Err(error) = connection.run(async |db| write(db, &mut batch).await).await {
-                tracing::debug!(%error, "could not write positions; retrying");
+            if streak.note(connection.run(async |db| write(db, &mut batch).await).await).is_err() {
                 self.put_back(batch);
                 sleep(MIN_SAVE_INTERVAL).await;
             }

@@ -22,7 +22,7 @@ pub struct Span {
     pub before: EventId,
     pub newest_first: bool,
     pub max_events: usize,
-    /// A page of large events ends with the one that reaches this; no page has three times as much.
+    /// A page of large events ends with the one that reaches this; no page has more than three times as much plus one envelope.
     pub max_bytes: usize,
 }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use sqlx::PgConnection;
 
 use super::EventInput;
-use crate::db::{Database, Dedicated};
+use crate::db::{Database, Dedicated, Streak};
 use crate::error::{Error, Result};
 use crate::event::Draft;
 use crate::log::Appender;
@@ -49,16 +49,15 @@ impl Drainer {
     }
 
     pub async fn run(mut self) {
-        let mut awake_until = Instant::now();
+        let (streak, mut awake_until) = (Streak::new("draining the outbox"), Instant::now());
         loop {
-            match self.drain().await {
+            match streak.note(self.drain().await) {
                 Ok(true) => awake_until = Instant::now() + DOZE_AFTER,
                 Ok(false) if Instant::now() > awake_until => {
                     tokio::time::sleep(DOZING_POLL_INTERVAL).await
                 }
                 Ok(false) | Err(Error::Conflict(_)) => tokio::time::sleep(POLL_INTERVAL).await,
-                Err(error) => {
-                    tracing::debug!(%error, "could not drain the outbox; retrying");
+                Err(_) => {
                     // This may be another server now, with other transaction ids.
                     (self.seen, self.floor) = (None, Some(0));
                     tokio::time::sleep(RETRY_AFTER).await;

@@ -5,6 +5,7 @@ use compact_str::CompactString;
 
 use super::Tail;
 use super::topic::{Backlog, Topic};
+use crate::db::Streak;
 use crate::error::{Error, Result};
 use crate::event::EventId;
 use crate::log::Span;
@@ -18,6 +19,8 @@ const MAX_WEIGHT: usize = 64 << 20;
 pub(super) const SMALL_PAGE_WEIGHT: usize = 64 * 1024;
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 
+static READS: Streak = Streak::new("reading history for feeds and webhooks");
+
 /// One read of the table, for a reader that memory no longer reaches back to.
 pub(super) struct Fetch {
     pub tail: Arc<Tail>,
@@ -30,11 +33,10 @@ pub(super) struct Fetch {
 impl Fetch {
     /// `None`, after a pause, if the database is away.
     pub async fn run(self) -> Result<Option<Arc<Backlog>>> {
-        match self.share_or_read().await {
+        match READS.note(self.share_or_read().await) {
             Ok(page) => Ok(Some(page)),
             Err(expired @ Error::CursorExpired { .. }) => Err(expired),
-            Err(error) => {
-                tracing::debug!(%error, "a catch-up read failed; retrying");
+            Err(_) => {
                 tokio::time::sleep(RETRY_AFTER).await;
                 Ok(None)
             }

@@ -10,7 +10,7 @@ use tokio::time::{MissedTickBehavior, interval};
 
 use super::{Health, Now, Tail, Topics, Update};
 use crate::auth::journal::{Changes, Kind};
-use crate::db::{Database, Dedicated};
+use crate::db::{Database, Dedicated, Streak};
 use crate::error::Result;
 use crate::event::{Event, EventId, Feed};
 use crate::log::{self, Appended, History, Pulse, Span};
@@ -31,8 +31,6 @@ pub struct Follower {
     polls: Dedicated,
     database: Database,
     appended: mpsc::Receiver<Appended>,
-    /// As of the last poll; tells the first failure, and the recovery, from their repeats.
-    is_failing: bool,
 }
 
 impl Follower {
@@ -53,15 +51,10 @@ impl Follower {
             rewinds: 0.into(),
             syncs: Default::default(),
             wake: Default::default(),
+            polls: Streak::new("following the log"),
             updates: broadcast::Sender::new(256),
         });
-        let follower = Self {
-            tail: tail.clone(),
-            polls,
-            database: database.clone(),
-            appended,
-            is_failing: false,
-        };
+        let follower = Self { tail: tail.clone(), polls, database: database.clone(), appended };
         follower.reload(pulse.journal).await?;
         Ok((tail, follower))
     }
@@ -72,7 +65,7 @@ impl Follower {
         loop {
             tokio::select! {
                 Some(batch) = self.appended.recv() => if self.adopt(batch) { continue },
-                () = self.tail.wake.notified(), if !self.is_failing => {}
+                () = self.tail.wake.notified(), if !self.tail.is_failing() => {}
                 _ = ticks.tick() => self.tail.topics.evict(),
             }
             self.poll().await;
@@ -97,9 +90,9 @@ impl Follower {
         let (began, syncs) = (tail.started.elapsed(), std::mem::take(&mut *tail.syncs.lock()));
         let now = self.follow_access().await;
         if now.is_ok() {
-            let had_paused = tail.health() != Health::Following;
-            tail.polled_at.store(began.as_millis() as u64, Ordering::Release);
-            if had_paused {
+            // Judged after the swap, so that no one can pause unseen in between.
+            let previous = tail.polled_at.swap(began.as_millis() as u64, Ordering::AcqRel);
+            if tail.health_since(previous) != Health::Following {
                 tail.audience.wake(|_| true);
             }
         } else if tail.health() == Health::Lost {
@@ -112,12 +105,7 @@ impl Follower {
             Ok(now) => self.follow_log(now.head).await,
             Err(error) => Err(error),
         };
-        match (&outcome, self.is_failing) {
-            (Err(error), false) => tracing::warn!(%error, "lost the database; retrying"),
-            (Ok(()), true) => tracing::info!("following the log again"),
-            _ => {}
-        }
-        self.is_failing = outcome.is_err();
+        let _ = tail.polls.note(outcome);
     }
 
     async fn follow_access(&mut self) -> Result<Now> {

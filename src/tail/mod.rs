@@ -26,7 +26,7 @@ pub use reader::{Progress, Reader};
 
 use crate::auth::Directory;
 use crate::auth::journal::Changes;
-use crate::db;
+use crate::db::{self, Streak};
 use crate::error::{Error, Result};
 use crate::event::{Event, EventId};
 use crate::log::History;
@@ -75,6 +75,7 @@ pub struct Tail {
     started: Instant,
     /// When the last good poll began, in milliseconds since `started`.
     polled_at: AtomicU64,
+    polls: Streak,
     rewinds: AtomicU64,
     syncs: Mutex<Vec<oneshot::Sender<Result<Now>>>>,
     wake: Notify,
@@ -84,8 +85,17 @@ pub struct Tail {
 impl Tail {
     #[inline]
     pub fn health(&self) -> Health {
-        let polled_at = Duration::from_millis(self.polled_at.load(Ordering::Acquire));
-        match self.started.elapsed().saturating_sub(polled_at) {
+        self.health_since(self.polled_at.load(Ordering::Acquire))
+    }
+
+    /// Whether the last poll failed, even if access is still known to be current.
+    pub fn is_failing(&self) -> bool {
+        self.polls.is_failing()
+    }
+
+    #[inline]
+    fn health_since(&self, polled_at: u64) -> Health {
+        match self.started.elapsed().saturating_sub(Duration::from_millis(polled_at)) {
             age if age < STALE_AFTER => Health::Following,
             age if age < LOST_AFTER => Health::Stale,
             _ => Health::Lost,

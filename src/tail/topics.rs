@@ -12,7 +12,7 @@ use crate::event::{Event, EventId, Feed};
 use crate::metrics::METRICS;
 
 /// All rings together; and, apart from them, all the pages kept for sharing.
-const RING_BYTES: usize = 12 << 20;
+const RING_BYTES: usize = 6 << 20;
 const PAGE_BYTES: usize = 8 << 20;
 const MAX_AGE: Duration = Duration::from_secs(3);
 

@@ -11,6 +11,9 @@ use crate::event::EventId;
 use crate::log::History;
 use crate::replay::{self, Limit, Start};
 
+/// Past this many pages of other events, the lag is given as the age of the place reached.
+const MAX_LAG_PAGES: usize = 10;
+
 pub struct Explanation {
     pub matches: bool,
     pub reason: String,
@@ -88,12 +91,21 @@ pub async fn lag(history: &History, directory: &Directory, webhook: &Webhook) ->
     };
     let (feeds, admits) = ([webhook.feed()], |route: &_| webhook.filter.admits(route));
     let query = |start| replay::Query { start, limit: Limit::ONE, feeds: &feeds, admits: &admits };
-    let page = match replay::page(history, &grant, query(Start::Since(webhook.cursor))).await {
-        Err(Error::CursorExpired { .. }) => {
-            replay::page(history, &grant, query(Start::Oldest)).await?
+    let mut start = Start::Since(webhook.cursor);
+    let mut oldest = webhook.cursor;
+    for _ in 0..MAX_LAG_PAGES {
+        match replay::page(history, &grant, query(start)).await {
+            Err(Error::CursorExpired { .. }) => start = Start::Oldest,
+            Err(error) => return Err(error),
+            Ok(page) if page.events.is_empty() && !page.has_more => return Ok(TimeDelta::zero()),
+            Ok(page) => {
+                oldest = page.events.first().map_or(page.resume_cursor, |event| event.id);
+                if !page.events.is_empty() {
+                    break;
+                }
+                start = Start::Since(oldest);
+            }
         }
-        page => page?,
-    };
-    let waited = page.events.first().map(|event| Utc::now() - event.id.time());
-    Ok(waited.unwrap_or_default().max(TimeDelta::zero()))
+    }
+    Ok((Utc::now() - oldest.time()).max(TimeDelta::zero()))
 }

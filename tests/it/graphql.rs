@@ -89,6 +89,23 @@ async fn a_result_has_its_fields_in_order_and_null_where_one_failed() {
 }
 
 #[tokio::test]
+async fn selections_merge_under_any_directives() {
+    let (_site, _node, admin) = start().await;
+    let ids = admin.publish(events("g", 2)).await;
+    let query = "query ($a: Boolean!, $b: Boolean!, $c: Boolean!) {
+        ... @include(if: $a) { replayEvents @include(if: $b) { events { eventId } none: events { data @skip(if: true) } } }
+        replayEvents @include(if: $c) { events { __typename } }
+        ... @skip(if: $a) { clients { id } } }";
+    let reply = admin.graphql(query, json!({"a": true, "b": true, "c": true})).await;
+    let messages =
+        Value::from_iter(ids.iter().map(|id| json!({"eventId": id, "__typename": "EventMessage"})));
+    assert_eq!(
+        reply.json,
+        json!({"data": {"replayEvents": {"events": messages, "none": [{}, {}]}}})
+    );
+}
+
+#[tokio::test]
 async fn only_the_named_operation_of_a_document_runs() {
     let (_site, _node, admin) = start().await;
     let query = "query A($limit: Int) { ...Page } query B($limit: Int = 0) { ...Page } query C { viewer { ...Who } }

@@ -118,6 +118,9 @@ async fn a_node_that_was_frozen_sends_nothing_that_was_revoked_meanwhile() {
     admin.publish(json!({"event": "a.b", "userId": "ada"})).await;
     // The journal no longer tells what changed, so the node has to read everything again.
     site.execute("delete from feedgate.journal").await;
+    socket.start("2", "{ replayEvents { events { data } } }").await;
+    // Past the second for which a node may go on what it last heard.
+    tokio::time::sleep(std::time::Duration::from_millis(1100)).await;
     frozen.signal(Signal::SIGCONT);
     assert_eq!(socket.close_code().await, 4403);
 }

@@ -93,6 +93,14 @@ async fn a_page_is_short_where_events_are_huge_or_the_filter_rare_and_nothing_is
         admin.publish(json!(vec![event("g"); 1000])).await;
     }
     let rare = admin.publish(json!({"event": "a.rare"})).await;
+    let nowhere = Receiver::answering(Answer::Status(410)).await;
+    let id = admin
+        .webhook(&nowhere.url, &format!(r#"types: ["a.rare", "a.huge"], since: "{}""#, huge[38]))
+        .await;
+    admin.deliveries(&id, "EXHAUSTED", 1).await;
+    let lag = format!(r#"{{ webhook(id: "{id}") {{ lagSeconds }} }}"#);
+    until("the paused webhook's lag shows", async || admin.ask(&lag).await["lagSeconds"] != 0)
+        .await;
     for (filter, expected) in [(r#"types: ["a.huge"]"#, huge), (r#"types: ["a.rare"]"#, rare)] {
         let first = page(&admin, filter).await;
         assert!(

@@ -84,7 +84,7 @@ async fn webhooks_and_deliveries_are_managed_and_paged() {
         );
         paths.push(format!("/api/v1/webhooks/{}", text(&created["id"])));
     }
-    let first = admin.get("/api/v1/webhooks/?page_size=2").await.json;
+    let first = admin.get("/api/webhooks/?page_size=2").await.json;
     assert_eq!(
         (&first["count"], &first["total_pages"], &first["previous"]),
         (&json!(3), &json!(2), &Value::Null)

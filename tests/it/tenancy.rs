@@ -41,6 +41,18 @@ async fn a_limited_client_neither_sees_nor_publishes_nor_erases_outside_its_limi
 }
 
 #[tokio::test]
+async fn a_limited_clients_idempotency_keys_are_its_own() {
+    let (site, node, _) = start().await;
+    for group in ["a", "b"] {
+        let limited =
+            node.sign_in(&site.client("acme", "events:publish", &["--groups", group]).await).await;
+        let keyed = json!({"event": "a.b", "groupId": group, "idempotencyKey": "order-1"});
+        assert_eq!(limited.publish(keyed.clone()).await, limited.publish(keyed).await);
+    }
+    assert_eq!(site.count("events").await, 2);
+}
+
+#[tokio::test]
 async fn no_path_leads_to_more_rights_than_the_caller_has() {
     let (site, node, _) = start().await;
     let scopes = "clients:manage tokens:issue webhooks:manage event-types:manage a:read b:read";
@@ -65,6 +77,8 @@ async fn no_path_leads_to_more_rights_than_the_caller_has() {
         format!(r#"mutation {{ rotateClientSecret(id: "{}") {{ secret }} }}"#, greater.id),
         format!(r#"mutation {{ deleteClient(id: "{}") }}"#, greater.id),
         issue(r#"scopes: ["c:read"]"#),
+        r#"mutation { defineEventTypes(types: [{name: "payroll.paid", category: "a"}]) { name } }"#
+            .into(),
         issue(r#"groups: ["h"]"#),
         r#"mutation { defineEventTypes(types: [{name: "alarm.sos", category: "a"}]) { name } }"#
             .into(),
@@ -77,6 +91,15 @@ async fn no_path_leads_to_more_rights_than_the_caller_has() {
     let narrowed = caller.with_token(&text(
         &caller.ask_token(&own, &[("scope", "webhooks:manage a:read")]).await.json["access_token"],
     ));
+    let keyed = async |caller: &Caller| {
+        let request =
+            caller.request(reqwest::Method::POST, "/graphql").header("idempotency-key", "k");
+        Reply::of(request.json(&json!({"query": issue("")}))).await
+    };
+    assert_eq!(
+        (keyed(&caller).await.code(), keyed(&narrowed).await.code()),
+        ("ok", "idempotency_key_reuse")
+    );
     let receiver = Receiver::answering(Answer::Status(204)).await;
     assert_eq!(
         narrowed.post("/api/v1/webhooks/", json!({"url": receiver.url})).await.outcome(),

@@ -83,7 +83,8 @@ def idle_webhooks(rig: Rig) -> Samples:
         tenant = feedgate.tenant()
 
         def publish() -> list[Figures]:
-            return [loadgen.feed(tenant.server, f"{UNREAD} --secs 1") for _ in range(3)]
+            """Long enough to include a round in which idle webhooks save their cursors."""
+            return [loadgen.feed(tenant.server, f"{UNREAD} --secs 2") for _ in range(9)]
 
         without, rss_kib = publish(), loadgen.usage(tenant.server)["rss_kib"]
         hooks = [(sink.url(n), group_name(n, "quiet")) for n in range(IDLE_WEBHOOKS)]

@@ -7,8 +7,8 @@
 use std::collections::BTreeMap;
 
 use async_graphql::parser::types::{
-    Directive, DocumentOperations, ExecutableDocument, Field, OperationDefinition, OperationType,
-    Selection, SelectionSet,
+    Directive, DocumentOperations, ExecutableDocument, Field, InlineFragment, OperationDefinition,
+    OperationType, Selection, SelectionSet,
 };
 use async_graphql::{Name, Pos, Positioned, ServerError, Variables};
 use async_graphql_value::{ConstValue, Value};
@@ -66,10 +66,10 @@ pub(super) fn bind(
     variable_definitions.retain(|definition| !absent.contains(&definition.node.name.node));
 
     let source = &document.ast.fragments;
-    let roots = merge(hoist(&selection_set.node, &[], *kind, source)?, &variables)?;
-    selection_set.node.items = Vec::from_iter(
-        roots.into_iter().map(|root| Positioned { pos: root.pos, node: Selection::Field(root) }),
-    );
+    let mut roots =
+        Roots { kind: *kind, fragments: source, variables: &variables, items: Vec::new() };
+    roots.add(&selection_set.node)?;
+    selection_set.node.items = roots.items;
     let mut pruner = Pruner { absent: &absent, source, kept: Fragments::new() };
     pruner.selections(&mut selection_set.node);
 
@@ -98,73 +98,84 @@ fn decode(name: &Name, text: &RawValue) -> Result<ConstValue, Error> {
     }
 }
 
-/// The root fields, each with the directives of the fragments that it was in.
-fn hoist(
-    set: &SelectionSet,
-    inherited: &[Positioned<Directive>],
+/// The root selections, with fragments spread and one field for each response key.
+struct Roots<'a> {
     kind: OperationType,
-    fragments: &Fragments,
-) -> Result<Vec<Positioned<Field>>, ServerError> {
-    let mut fields = Vec::new();
-    for selection in &set.items {
-        let directives = [inherited, selection.node.directives()].concat();
-        let (condition, inner) = match &selection.node {
-            Selection::Field(field) => {
-                fields.push(Positioned::new(Field { directives, ..field.node.clone() }, field.pos));
-                continue;
-            }
-            Selection::InlineFragment(inline) => {
-                (inline.node.type_condition.as_ref(), &inline.node.selection_set)
-            }
-            Selection::FragmentSpread(spread) => {
-                let fragment = &fragments[&spread.node.fragment_name.node].node;
-                (Some(&fragment.type_condition), &fragment.selection_set)
-            }
-        };
-        let root = shape::root_type(kind);
-        if condition.is_some_and(|condition| condition.node.on.node != root) {
-            return Err(refusal(format!("A fragment here must be on {root}."), selection.pos));
-        }
-        fields.extend(hoist(&inner.node, &directives, kind, fragments)?);
-    }
-    Ok(fields)
+    fragments: &'a Fragments,
+    variables: &'a Variables,
+    items: Vec<Positioned<Selection>>,
 }
 
-/// Makes one field of those that share a response key. Skipped ones stay, to be validated.
-fn merge(
-    fields: Vec<Positioned<Field>>,
-    variables: &Variables,
-) -> Result<Vec<Positioned<Field>>, ServerError> {
-    let runs = |field: &Field| !shape::is_skipped(&field.directives, variables);
-    let mut merged: Vec<Positioned<Field>> = Vec::new();
-    for Positioned { node: field, pos } in fields {
-        let is_twin = |other: &&mut Positioned<Field>| {
-            other.node.response_key() == field.response_key() && runs(&other.node)
-        };
-        match merged.iter_mut().find(is_twin).filter(|_| runs(&field)) {
-            None => merged.push(Positioned::new(field, pos)),
-            Some(Positioned { node: twin, .. })
-                if twin.name == field.name && has_arguments_of(twin, &field) =>
-            {
-                twin.selection_set.node.items.extend(field.selection_set.node.items);
-                // Kept so that their variables still count as used.
-                let unseen = |new: &Positioned<Directive>| {
-                    twin.directives.iter().all(|it| it.node.name != new.node.name)
-                };
-                twin.directives.extend(Vec::from_iter(field.directives.into_iter().filter(unseen)));
+impl Roots<'_> {
+    fn add(&mut self, set: &SelectionSet) -> Result<(), ServerError> {
+        for selection in &set.items {
+            let (condition, inner) = match &selection.node {
+                // It stays as it is, to be validated.
+                skipped if shape::is_skipped(skipped.directives(), self.variables) => {
+                    self.items.push(selection.clone());
+                    continue;
+                }
+                Selection::Field(field) => {
+                    self.add_field(field)?;
+                    continue;
+                }
+                Selection::InlineFragment(inline) => {
+                    (inline.node.type_condition.as_ref(), &inline.node.selection_set)
+                }
+                Selection::FragmentSpread(spread) => {
+                    let fragment = &self.fragments[&spread.node.fragment_name.node].node;
+                    (Some(&fragment.type_condition), &fragment.selection_set)
+                }
+            };
+            let root = shape::root_type(self.kind);
+            if condition.is_some_and(|condition| condition.node.on.node != root) {
+                return Err(refusal(format!("A fragment here must be on {root}."), selection.pos));
+            }
+            self.keep_directives(selection.node.directives(), selection.pos);
+            self.add(&inner.node)?;
+        }
+        Ok(())
+    }
+
+    fn add_field(&mut self, field: &Positioned<Field>) -> Result<(), ServerError> {
+        let key = field.node.response_key();
+        let twin = self.items.iter_mut().find_map(|item| match &mut item.node {
+            Selection::Field(Positioned { node: other, .. }) if other.response_key() == key => {
+                Some(other).filter(|other| !shape::is_skipped(&other.directives, self.variables))
+            }
+            _ => None,
+        });
+        match twin {
+            None => self.items.push(Positioned::new(Selection::Field(field.clone()), field.pos)),
+            Some(twin) if twin.name == field.node.name && has_arguments_of(twin, &field.node) => {
+                twin.selection_set
+                    .node
+                    .items
+                    .extend_from_slice(&field.node.selection_set.node.items);
+                self.keep_directives(&field.node.directives, field.pos);
             }
             Some(_) => {
                 return Err(refusal(
-                    format!(
-                        "\"{}\" names two different fields; give one an alias.",
-                        field.response_key().node
-                    ),
-                    pos,
+                    format!("\"{}\" names two different fields; give one an alias.", key.node),
+                    field.pos,
                 ));
             }
         }
+        Ok(())
     }
-    Ok(merged)
+
+    /// On an empty fragment, so that they are still validated and their variables count as used.
+    fn keep_directives(&mut self, directives: &[Positioned<Directive>], pos: Pos) {
+        if !directives.is_empty() {
+            let empty = InlineFragment {
+                type_condition: None,
+                directives: directives.to_vec(),
+                selection_set: Default::default(),
+            };
+            self.items
+                .push(Positioned::new(Selection::InlineFragment(Positioned::new(empty, pos)), pos));
+        }
+    }
 }
 
 fn has_arguments_of(field: &Field, other: &Field) -> bool {

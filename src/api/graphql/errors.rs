@@ -3,7 +3,7 @@
 use async_graphql::{ErrorExtensionValues, Response, ServerError, Value};
 use serde::Serialize;
 
-use super::{Answer, Pages};
+use super::{Answer, Pages, Shape};
 use crate::api::error::{classify, message, oldest_available_cursor, retry_after_seconds};
 use crate::error::Error;
 
@@ -55,12 +55,7 @@ fn describe(described: &mut ServerError) {
     described.extensions = Some(extensions);
 }
 
-/// `shape` puts the data of an operation that did run into its final form.
-pub(super) fn explain(
-    mut response: Response,
-    pages: Pages,
-    shape: impl FnOnce(Value) -> Value,
-) -> Answer {
+pub(super) fn explain(mut response: Response, mut pages: Pages, shape: Option<&Shape>) -> Answer {
     let errors = Errors::from(std::mem::take(&mut response.errors));
     // Only errors from before execution have neither a cause of ours nor a path.
     let never_ran =
@@ -68,7 +63,10 @@ pub(super) fn explain(
     if never_ran && !errors.errors.is_empty() && response.data == Value::Null {
         return Answer::Refused(errors);
     }
-    (response.data, response.errors) = (shape(response.data), errors.errors);
+    if let Some(shape) = shape {
+        response.data = shape.fit(response.data, &mut pages);
+    }
+    response.errors = errors.errors;
     Answer::Executed { response: response.into(), pages, cause: errors.cause }
 }
 

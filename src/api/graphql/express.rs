@@ -9,7 +9,6 @@
 //! request's text. Any other document, and any variable that does not fit, goes to the executor.
 
 use std::collections::BTreeMap;
-use std::convert::identity;
 use std::sync::Arc;
 
 use async_graphql::parser::types::{ExecutableDocument, Field, OperationType, Selection};
@@ -93,7 +92,7 @@ impl Plan {
                 errors::explain(
                     Response::from_errors(vec![error.with_path(path)]),
                     Default::default(),
-                    identity,
+                    None,
                 )
             }
         }

@@ -7,15 +7,15 @@ use async_graphql::Value;
 use async_graphql::parser::types::OperationType;
 use async_graphql_axum::GraphQLResponse;
 use axum::extract::{Query, Request, State};
-use axum::http::header::{ACCEPT, ALLOW, CACHE_CONTROL, CONTENT_TYPE, UPGRADE};
+use axum::http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, UPGRADE};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use axum::http::{HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 
+use super::accept::{Accepts, GRAPHQL_JSON, JSON, essence};
 use super::errors::to_json;
-use super::stream::{self, Format};
-use super::{Answer, Errors, Operation, Params, Work};
+use super::{Answer, Errors, Operation, Params, Work, stream};
 use crate::api::error::{classify, headers};
 use crate::api::exchange::{Change, IDEMPOTENCY_KEY};
 use crate::api::{Api, body, exchange, socket};
@@ -23,17 +23,8 @@ use crate::error::{Error, Result};
 use crate::gateway::Call;
 use crate::idempotency::Safeguard;
 
-const JSON: &str = "application/json; charset=utf-8";
-const GRAPHQL_JSON: &str = "application/graphql-response+json; charset=utf-8";
 /// Without a token there is only introspection, which needs no more than this.
 const MAX_ANONYMOUS_BYTES: usize = 128 * 1024;
-
-/// What the client can read.
-#[derive(Clone, Copy)]
-struct Accepts {
-    json: Option<&'static str>,
-    stream: Option<Format>,
-}
 
 pub(in crate::api) async fn handle(State(api): State<Arc<Api>>, request: Request) -> Response {
     let upgrade = request.headers().get(UPGRADE);
@@ -165,10 +156,6 @@ fn unsupported(head: &Parts, accepts: Accepts) -> Option<(StatusCode, &'static s
     }
 }
 
-fn essence(media_type: &str) -> &str {
-    media_type.split(';').next().unwrap_or_default().trim()
-}
-
 fn query_string_as_json(head: &Parts) -> Result<Vec<u8>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
@@ -189,44 +176,4 @@ fn query_string_as_json(head: &Parts) -> Result<Vec<u8>> {
         (json("variables", given.variables)?, json("extensions", given.extensions)?);
     let (query, name) = (serde_json::json!(given.query), serde_json::json!(given.operation_name));
     Ok(format!(r#"{{"query":{query},"operationName":{name},"variables":{variables},"extensions":{extensions}}}"#).into())
-}
-
-impl Accepts {
-    fn of(headers: &HeaderMap) -> Self {
-        let (mut accepts, mut best) = (Self { json: None, stream: None }, 0.0);
-        let accept = headers
-            .get(ACCEPT)
-            .and_then(|value| value.to_str().ok())
-            .filter(|value| !value.is_empty());
-        for range in accept.unwrap_or("*/*").split(',') {
-            let quality = range
-                .split(';')
-                .find_map(|parameter| parameter.trim().strip_prefix("q=")?.parse().ok());
-            let quality: f32 = quality.unwrap_or(1.0);
-            let is =
-                |media_type: &str| quality > 0.0 && essence(range).eq_ignore_ascii_case(media_type);
-            if is("text/event-stream") {
-                accepts.stream = Some(Format::EventStream);
-            } else if is("multipart/mixed") {
-                accepts.stream.get_or_insert(Format::Multipart);
-            } else if is("application/graphql-response+json") && quality > best {
-                (accepts.json, best) = (Some(GRAPHQL_JSON), quality);
-            } else if ["application/json", "application/*", "*/*"].into_iter().any(is)
-                && quality > best
-            {
-                (accepts.json, best) = (Some(JSON), quality);
-            }
-        }
-        accepts
-    }
-
-    /// Wraps a single result in a stream for a client that reads nothing else.
-    async fn deliver(self, response: Response) -> Result<Response> {
-        match (self.json, self.stream) {
-            (None, Some(format)) if response.status().is_success() => {
-                Ok(format.single(&body::read(response.into_body(), usize::MAX).await?))
-            }
-            _ => Ok(response),
-        }
-    }
 }

@@ -1,8 +1,10 @@
 //! GraphQL, on every transport. All of them pass through [`Engine::prepare`], the one gate.
 
+mod accept;
 mod bind;
 mod errors;
 mod express;
+mod format;
 mod gate;
 mod http;
 mod pages;
@@ -150,7 +152,7 @@ impl Engine {
                 let access = Access::new(call);
                 let response = Box::pin(self.schema.execute(request.data(access.clone()))).await;
                 let pages = std::mem::take(&mut *access.pages.lock());
-                errors::explain(response, pages, |data| shape.fit(data))
+                errors::explain(response, pages, Some(&shape))
             }
         }
     }

@@ -11,6 +11,7 @@ use async_graphql::parser::types::{
 };
 use async_graphql::{Name, Positioned, Value, Variables};
 
+use super::Pages;
 use super::gate::Fragments;
 
 /// The schema's types, as far as binding and shaping need them.
@@ -142,15 +143,17 @@ impl Shape {
     }
 
     /// The object, or list of them, in this shape; null if a field that cannot be null has failed.
-    pub fn fit(&self, value: Value) -> Value {
+    pub fn fit(&self, value: Value, pages: &mut Pages) -> Value {
         let mut found = match value {
-            // A page of events, which is written later.
-            marker @ Value::String(_) => return marker,
+            Value::List(mut items) if let Some(number) = Pages::number_of(&items) => {
+                let message = self.fit(items.remove(0), pages);
+                return pages.place(number, &message);
+            }
             // No list in the schema may hold a null.
             Value::List(items) => {
                 let fitted = items
                     .into_iter()
-                    .map(|item| Some(self.fit(item)).filter(|it| *it != Value::Null));
+                    .map(|item| Some(self.fit(item, pages)).filter(|it| *it != Value::Null));
                 return fitted.collect::<Option<_>>().map_or(Value::Null, Value::List);
             }
             Value::Object(fields) => fields,
@@ -160,7 +163,7 @@ impl Shape {
         let field = |(key, slot): (&Name, &Slot)| {
             let value = match (found.swap_remove(key), &slot.inner) {
                 (Some(Value::Null), _) if slot.is_nullable => Value::Null,
-                (Some(value), Some(inner)) => inner.fit(value),
+                (Some(value), Some(inner)) => inner.fit(value, pages),
                 (value, _) => value.unwrap_or_default(),
             };
             (slot.is_nullable || value != Value::Null).then(|| (key.clone(), value))

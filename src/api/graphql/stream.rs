@@ -1,6 +1,5 @@
 //! Subscriptions as an HTTP response that never ends: server-sent events and Apollo's multipart.
 
-use std::convert::Infallible;
 use std::future::poll_fn;
 use std::ops::ControlFlow;
 use std::pin::Pin;
@@ -8,108 +7,29 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use axum::body::Body;
-use axum::http::header::{CONNECTION, CONTENT_TYPE};
+use axum::http::header::CONNECTION;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use futures::{Stream, StreamExt, stream};
+use futures::stream;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, Sleep, sleep};
 use tokio_util::sync::PollSender;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::errors::to_json;
-use super::template::ID_MARKER;
-use super::{Errors, Operation, Resume, Subscriber, Wrapping};
+use super::format::Format;
+use super::{Errors, Operation, Resume, Subscriber};
 use crate::api::Api;
 use crate::api::server::Peer;
 use crate::auth::Token;
 use crate::error::{Error, Result};
 use crate::event::{Event, EventId};
-use crate::feed::{HEARTBEAT, Interruption, Pass};
+use crate::feed::{CHUNK_BYTES, HEARTBEAT, Interruption, Pass};
 use crate::gateway::Call;
 use crate::tail::{Progress, Seat, Tail};
 
-const CHUNK_BYTES: usize = 128 * 1024;
 /// How long a stream that has ended may take to be read, before its connection is dropped.
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
-const PART_START: &str = "\r\ncontent-type: application/json\r\n\r\n";
-const PART_END: &str = "\r\n--graphql";
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Format {
-    EventStream,
-    Multipart,
-}
-
-impl Format {
-    fn wrapping(self) -> Wrapping {
-        match self {
-            Self::EventStream => Wrapping { before: "event: next\ndata: ".into(), after: "\n\n" },
-            Self::Multipart => {
-                Wrapping { before: format!("{PART_START}{{\"payload\":"), after: "}\r\n--graphql" }
-            }
-        }
-    }
-
-    fn event_wrapping(self) -> Wrapping {
-        let id =
-            if self == Self::EventStream { format!("id: {}\n", *ID_MARKER) } else { String::new() };
-        Wrapping { before: id + &self.wrapping().before, ..self.wrapping() }
-    }
-
-    fn heartbeat(self) -> String {
-        match self {
-            Self::EventStream => ":\n\n".into(),
-            Self::Multipart => [PART_START, "{}", PART_END].concat(),
-        }
-    }
-
-    /// One last result, and the word that there will be no more.
-    fn conclusion(self, response: &[u8]) -> Vec<u8> {
-        let Wrapping { before, after } = self.wrapping();
-        let end = if self == Self::EventStream { "event: complete\ndata:\n\n" } else { "--\r\n" };
-        [before.as_bytes(), response, after.as_bytes(), end.as_bytes()].concat()
-    }
-
-    /// An end that the client should not take for completion, so that it connects again.
-    fn interruption(self, error: Error) -> Vec<u8> {
-        match self {
-            Self::EventStream => Vec::new(),
-            Self::Multipart => {
-                let errors = to_json(&Errors::from(error).errors);
-                let start = format!("{PART_START}{{\"payload\":null,\"errors\":");
-                [start.as_bytes(), &errors, b"}", PART_END.as_bytes(), b"--\r\n"].concat()
-            }
-        }
-    }
-
-    /// The response, with its first bytes, which make proxies pass the headers on at once.
-    fn response(
-        self,
-        first: Vec<u8>,
-        rest: impl Stream<Item = Vec<u8>> + Send + 'static,
-    ) -> Response {
-        let (content_type, preamble) = match self {
-            Self::EventStream => ("text/event-stream; charset=utf-8", ""),
-            Self::Multipart => {
-                ("multipart/mixed; boundary=\"graphql\"; subscriptionSpec=\"1.0\"", PART_END)
-            }
-        };
-        let chunks = stream::iter([[preamble.as_bytes(), &first].concat()])
-            .chain(rest)
-            .map(Ok::<_, Infallible>);
-        (
-            [(CONTENT_TYPE.as_str(), content_type), ("x-accel-buffering", "no")],
-            Body::from_stream(chunks),
-        )
-            .into_response()
-    }
-
-    pub fn single(self, response: &[u8]) -> Response {
-        self.response(self.conclusion(response), stream::empty())
-    }
-}
 
 pub(super) async fn open(
     api: Arc<Api>,

@@ -15,6 +15,8 @@ use crate::event::{EventId, name};
 use crate::feed::{self, PositionName, Subscription};
 use crate::gateway::Call;
 
+const MAX_ENVELOPES: u32 = 16;
+
 /// How a transport lets a subscription pick up where it left off, besides `since`.
 #[derive(Clone, Copy)]
 pub enum Resume {
@@ -83,14 +85,11 @@ impl Engine {
                 .lock()
                 .take()
                 .ok_or_else(|| Error::invalid("query", "selects no feed"))?;
-            (
-                Template::new(
-                    wrapping,
-                    &serde_json::to_string(&response).expect("responses serialize"),
-                )?,
-                request,
-            )
+            (Template::new(wrapping, &response), request)
         };
+        if template.envelopes() > MAX_ENVELOPES {
+            return Err(Error::too_large("query", "selects `data` more than 16 times").into());
+        }
         let (tail, positions) = (&call.gateway.tail, &call.gateway.positions);
         let subscription =
             Subscription::open(tail, positions, &call.caller, request, waker).await?;

@@ -4,18 +4,16 @@
 //! wrote around them (aliases, fragments, `__typename`, the feed's id) is the same for every real
 //! event, so sending one is a few copies.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
+use serde::Serialize;
 use uuid::Uuid;
 
-use crate::error::{Error, Result};
 use crate::event::Event;
 
 /// Random and never sent, so that no caller's text can contain them.
 pub(super) static ID_MARKER: LazyLock<String> = LazyLock::new(|| Uuid::new_v4().to_string());
 pub(super) static DATA_MARKER: LazyLock<String> = LazyLock::new(|| Uuid::new_v4().to_string());
-
-const MAX_ENVELOPES: usize = 16;
 
 /// What a transport puts around each GraphQL response.
 pub struct Wrapping {
@@ -39,16 +37,14 @@ pub struct Template {
 }
 
 impl Template {
-    pub(super) fn new(wrapping: &Wrapping, response: &str) -> Result<Self> {
-        let message = [&wrapping.before, response, wrapping.after].concat();
+    pub(super) fn new(wrapping: &Wrapping, response: &impl Serialize) -> Self {
+        let response = serde_json::to_string(response).expect("responses serialize");
+        let message = [&wrapping.before, &response, wrapping.after].concat();
         let quoted_data = format!("\"{}\"", *DATA_MARKER);
         let find = |marker: &str, hole| {
             Vec::from_iter(message.match_indices(marker).map(|(at, it)| (at, it.len(), hole)))
         };
         let (ids, envelopes) = (find(&ID_MARKER, Hole::Id), find(&quoted_data, Hole::Envelope));
-        if envelopes.len() > MAX_ENVELOPES {
-            return Err(Error::too_large("query", "selects `data` more than 16 times"));
-        }
         let mut markers = [&ids[..], &envelopes[..]].concat();
         markers.sort_unstable_by_key(|(at, ..)| *at);
 
@@ -60,12 +56,27 @@ impl Template {
         }
         text.extend_from_slice(&message.as_bytes()[copied..]);
         let fixed_length = (text.len() + 36 * ids.len()) as u32;
-        Ok(Self {
+        Self {
             text: text.into(),
             holes: holes.into(),
             fixed_length,
             envelopes: envelopes.len() as u32,
-        })
+        }
+    }
+
+    /// With nothing around it.
+    pub(super) fn of_value(message: &impl Serialize) -> Self {
+        Self::new(&Wrapping { before: String::new(), after: "" }, message)
+    }
+
+    /// How many times a message holds the envelope.
+    pub(super) fn envelopes(&self) -> u32 {
+        self.envelopes
+    }
+
+    /// Of a message for each event, with a comma after it.
+    pub(super) fn total_length(&self, events: &[Arc<Event>]) -> usize {
+        events.iter().map(|event| self.length(event) + 1).sum()
     }
 
     #[inline]

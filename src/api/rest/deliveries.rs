@@ -5,7 +5,8 @@ use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
 use super::extract::{Admitted, Id, Parameters};
-use super::paging::{self, Link, time};
+use super::paging::{self, Link};
+use super::time;
 use crate::error::{Error, Result};
 use crate::webhook::delivery::{self, Start, Status};
 

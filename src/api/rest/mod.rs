@@ -16,6 +16,7 @@ use axum::http::request::Parts;
 use axum::http::{Method, Uri};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
+use chrono::{DateTime, SecondsFormat, Utc};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -48,6 +49,11 @@ fn open() -> OpenApiRouter<Arc<Api>> {
 
 pub(super) fn routes(api: &Arc<Api>) -> Router<Arc<Api>> {
     protected().route_layer(from_fn_with_state(api.clone(), admit)).merge(open()).into()
+}
+
+/// REST writes UTC as `+00:00`.
+fn time(time: DateTime<Utc>) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Millis, false)
 }
 
 /// Authenticates a request and gives its handler the [`Call`] and the whole body.
@@ -87,8 +93,10 @@ pub(super) fn normalize(uri: &mut Uri) {
     }
     let bare = path.strip_suffix('/').unwrap_or(path);
     let slash = if WITHOUT_SLASH.iter().any(|ending| bare.ends_with(ending)) { "" } else { "/" };
-    let (prefix, rest) =
-        bare.strip_prefix("/api/webhooks/").map_or(("", bare), |rest| ("/api/v1/webhooks/", rest));
+    let (prefix, rest) = bare
+        .strip_prefix("/api")
+        .filter(|rest| rest.starts_with("/webhooks"))
+        .map_or(("", bare), |rest| ("/api/v1", rest));
     if !prefix.is_empty() || bare.len() + slash.len() != path.len() {
         let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
         if let Ok(normal) = format!("{prefix}{rest}{slash}{query}").parse() {

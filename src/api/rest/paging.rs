@@ -1,9 +1,8 @@
-//! Page sizes, page numbers and links between pages; and how REST writes times.
+//! Page sizes, page numbers and links between pages.
 
 use axum::extract::FromRequestParts;
 use axum::http::header::HOST;
 use axum::http::request::Parts;
-use chrono::{DateTime, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
 use url::form_urlencoded;
 use utoipa::{IntoParams, ToSchema};
@@ -14,10 +13,6 @@ use crate::replay::Limit;
 /// A page size as it was typed.
 pub fn limit(text: Option<&str>) -> Result<Limit> {
     Limit::new(text.map(str::parse).transpose().map_err(|_| Error::InvalidLimit)?)
-}
-
-pub fn time(time: DateTime<Utc>) -> String {
-    time.to_rfc3339_opts(SecondsFormat::Millis, false)
 }
 
 /// The request's own URL, from which links to other pages are made.

@@ -6,7 +6,8 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::extract::{Admitted, Id, Parameters};
-use super::paging::{Link, Numbered, PageParameters, time};
+use super::paging::{Link, Numbered, PageParameters};
+use super::time;
 use crate::error::{Error, Result};
 use crate::gateway::Call;
 use crate::webhook::{self, RetryPolicy, Rotated, Settings};

@@ -110,7 +110,8 @@ impl Connection {
         }
         let is_draining = self.api.gateway.tail.audience.is_dismissed();
         let may_send = self.check_pass()?;
-        let has_unread = self.receive(cx, is_draining)?;
+        // A pass that cannot be checked starts no query either.
+        let has_unread = (may_send || self.pass.is_none()) && self.receive(cx, is_draining)?;
         if now >= self.heartbeat_at {
             self.beat(now)?;
         }

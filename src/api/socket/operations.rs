@@ -8,12 +8,10 @@ use super::wire;
 use crate::api::graphql::Subscriber;
 use crate::auth::Grant;
 use crate::event::EventId;
-use crate::feed::{Position, Subscription};
+use crate::feed::{CHUNK_BYTES, Position, Subscription};
 use crate::tail::Progress;
 
 pub const MAX_SUBSCRIPTIONS: usize = 200;
-/// About how much goes out in one write.
-const CHUNK_BYTES: usize = 128 * 1024;
 
 #[derive(Default)]
 pub struct Operations {

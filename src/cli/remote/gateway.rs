@@ -9,10 +9,11 @@ use reqwest::{Client, RequestBuilder, redirect};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use url::{Host, Url};
+use url::Url;
 
 use super::backoff::Backoff;
 use super::failure::{Failure, Refusal};
+use crate::loopback::is_loopback;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -206,13 +207,4 @@ async fn send<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, Failure
         return Err(Refusal::of_response(response).await.into());
     }
     Ok(serde_json::from_slice(&response.bytes().await.map_err(Failure::of_request)?)?)
-}
-
-/// A proxy named in the environment cannot reach this machine's loopback.
-fn is_loopback(url: &Url) -> bool {
-    url.host().is_some_and(|host| match host {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.is_loopback(),
-    })
 }

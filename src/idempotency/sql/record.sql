@@ -1,5 +1,6 @@
 -- Returns the key's row as it stands once any racing transaction has ended. The first reply stays, and a
--- row that has expired is replaced. With $5 the commit is not flushed: the append's flush covers it.
+-- row that has expired is replaced. With $5 the commit is not flushed: the append's flush covers the claim,
+-- and a reply that is lost is made again from the log.
 insert into feedgate.idempotent_requests as r (key, fingerprint, status, reply)
 select $1, $2, $3, $4
 from (select case when $5 then set_config('synchronous_commit', 'off', true) end offset 0) once

@@ -13,7 +13,7 @@ use super::lease::{self, Lease};
 use super::slot::Slot;
 use super::worker::Worker;
 use super::{Sender, request};
-use crate::db::{Database, Dedicated};
+use crate::db::{Database, Dedicated, Streak};
 use crate::error::Result;
 use crate::metrics::METRICS;
 use crate::webhook::Webhook;
@@ -61,7 +61,7 @@ impl Keeper {
             (interval(RENEW_INTERVAL), interval(CHECKPOINT_INTERVAL));
         renewals.set_missed_tick_behavior(MissedTickBehavior::Delay);
         checkpoints.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut is_draining = false;
+        let (streak, mut is_draining) = (Streak::new("renewing the webhook lease"), false);
         while !(is_draining && self.held.is_empty()) {
             tokio::select! {
                 _ = renewals.tick() => {}
@@ -81,10 +81,7 @@ impl Keeper {
             if is_draining {
                 self.shed(usize::MAX);
             }
-            let outcome = self.round(is_draining).await;
-            self.is_unsure = outcome
-                .inspect_err(|error| tracing::debug!(%error, "could not renew the lease"))
-                .is_err();
+            self.is_unsure = streak.note(self.round(is_draining).await).is_err();
             METRICS.webhooks_held.set(self.held.len() as i64);
         }
         if let Some((lease, _)) = self.lease {

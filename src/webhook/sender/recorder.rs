@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
 use super::lease::Lease;
-use crate::db::{self, Database, Dedicated};
+use crate::db::{self, Database, Dedicated, Streak};
 use crate::error::{Error, Result};
 use crate::event::EventId;
 use crate::webhook::delivery::{Attempt, Status};
@@ -105,6 +105,7 @@ impl Recorder {
 
     pub async fn run(&self, database: &Database) {
         let mut connection = Dedicated::new(database, Duration::from_secs(10));
+        let streak = Streak::new("recording webhook attempts");
         loop {
             self.filled.notified().await;
             let _ = timeout(GATHER, self.awaited.notified()).await;
@@ -116,9 +117,8 @@ impl Recorder {
             // Writing a batch twice changes nothing, so an unknown outcome is simply tried again.
             while !(batch.standings.is_empty() && batch.pauses.is_empty())
                 && batch.lease == self.batch.lock().lease
-                && let Err(error) = connection.run(async |db| write(db, &batch).await).await
+                && streak.note(connection.run(async |db| write(db, &batch).await).await).is_err()
             {
-                tracing::debug!(%error, "could not record attempts; retrying");
                 sleep(Duration::from_millis(250)).await;
             }
             for reply in batch.flushes.drain(..) {

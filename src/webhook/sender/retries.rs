@@ -8,13 +8,15 @@ use chrono::{DateTime, TimeDelta, Utc};
 use uuid::Uuid;
 
 use super::Sender;
-use crate::db;
+use crate::db::{self, Streak};
 use crate::error::Result;
 use crate::event::{Event, EventId};
 use crate::log;
 
 const BATCH: usize = 32;
 const LOAD_TIMEOUT: Duration = Duration::from_secs(10);
+
+static LOADS: Streak = Streak::new("loading webhook retries");
 
 /// An attempt to make.
 pub(super) struct Job {
@@ -93,10 +95,9 @@ impl Retries {
             rows.truncate(due);
             Ok(Self { due: into_jobs(db, rows).await?, next_at })
         };
-        match db::within(LOAD_TIMEOUT, load).await {
+        match LOADS.note(db::within(LOAD_TIMEOUT, load).await) {
             Ok(loaded) => *self = loaded,
-            Err(error) => {
-                tracing::debug!(%error, %webhook, "could not load retries");
+            Err(_) => {
                 self.next_at = Some(Utc::now() + TimeDelta::milliseconds(500));
             }
         }

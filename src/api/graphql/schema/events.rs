@@ -11,9 +11,9 @@ use async_graphql::{
 };
 
 use super::scalars::{DateTime, Json};
-use crate::api::graphql::template::{DATA_MARKER, ID_MARKER, Template, Wrapping};
+use crate::api::graphql::template::{DATA_MARKER, ID_MARKER, Template};
 use crate::auth::catalogue;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::event::{Device, Event};
 use crate::log::Published;
 use crate::{publish, replay};
@@ -81,18 +81,12 @@ impl OutputType for Page {
         ctx: &ContextSelectionSet<'_>,
         field: &Positioned<Field>,
     ) -> ServerResult<Value> {
-        let message = match EventMessage::markers().resolve(ctx, field).await? {
-            Value::Null => "{}".into(),
-            fields => serde_json::to_string(&fields).expect("values serialize"),
-        };
-        let add = || {
-            let template = Template::new(&Wrapping { before: String::new(), after: "" }, &message)?;
-            super::spend(ctx, self.0.iter().map(|event| template.length(event)).sum())?;
-            Ok(super::access(ctx).pages.lock().add(template, self.0.clone()))
-        };
-        add().map_err(|error: Error| {
+        let message = EventMessage::markers().resolve(ctx, field).await?;
+        let refuse = |error| {
             ctx.set_error_path(async_graphql::Error::from(error).into_server_error(field.pos))
-        })
+        };
+        super::spend(ctx, Template::of_value(&message).total_length(&self.0)).map_err(refuse)?;
+        Ok(super::access(ctx).pages.lock().add(self.0.clone(), message))
     }
 }
 

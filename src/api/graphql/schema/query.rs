@@ -67,7 +67,6 @@ impl Query {
         let admits = |event: &Route| filter.admits(event) && pushed.admits(event);
         let query = replay::Query { start, limit, feeds: &feeds, admits: &admits };
         let page = replay::page(&call.gateway.tail.history, &call.caller, query).await?;
-        spend(ctx, page.events.iter().map(|event| event.envelope.len()).sum())?;
         Ok(page.into())
     }
 
