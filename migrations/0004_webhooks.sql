@@ -78,7 +78,7 @@ create index deliveries_due on feedgate.deliveries (webhook_id, status, next_att
   where next_attempt_at is not null;
 
 -- Commits what a lease holder has done: cursors first, which fences and locks, then the attempts.
--- `attempts[i]` is a JSON array of one attempt.
+-- `attempts[i]` is a JSON array of one attempt, or empty for a first attempt that is still under way.
 create function feedgate.record_attempts(
   lease uuid, webhooks uuid[], cursors uuid[], successes timestamptz[], failing timestamptz[], missed timestamptz[],
   ids uuid[], webhook_ids uuid[], event_ids uuid[], event_types text[], statuses feedgate.delivery_status[],

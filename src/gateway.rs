@@ -17,7 +17,7 @@ use crate::feed::PositionStore;
 use crate::keys::Cipher;
 use crate::log::{Published, Queue};
 use crate::publish::{self, EventInput};
-use crate::tail::{Health, Tail};
+use crate::tail::Tail;
 use crate::webhook::{Guard, Webhooks};
 
 pub struct Gateway {
@@ -40,8 +40,7 @@ impl Gateway {
         if self.tail.audience.is_dismissed() {
             return Some("draining\n");
         }
-        (self.tail.health() != Health::Following || self.tail.is_failing())
-            .then_some("the database is unavailable\n")
+        (!self.tail.is_following()).then_some("the database is unavailable\n")
     }
 
     /// Checks OAuth2 client credentials.
@@ -76,9 +75,7 @@ impl Gateway {
             return Err(missing());
         }
         let token = self.tokens.verify(text.trim_start()).await?;
-        if self.tail.health() != Health::Following
-            || token.needs_change() > self.tail.directory.position()
-        {
+        if !self.tail.is_following() || token.needs_change() > self.tail.directory.position() {
             self.tail.sync().await?;
         }
         Ok(token)

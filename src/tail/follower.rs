@@ -65,7 +65,7 @@ impl Follower {
         loop {
             tokio::select! {
                 Some(batch) = self.appended.recv() => if self.adopt(batch) { continue },
-                () = self.tail.wake.notified(), if !self.tail.is_failing() => {}
+                () = self.tail.wake.notified(), if !self.tail.polls.is_failing() => {}
                 _ = ticks.tick() => self.tail.topics.evict(),
             }
             self.poll().await;

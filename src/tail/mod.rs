@@ -88,9 +88,9 @@ impl Tail {
         self.health_since(self.polled_at.load(Ordering::Acquire))
     }
 
-    /// Whether the last poll failed, even if access is still known to be current.
-    pub fn is_failing(&self) -> bool {
-        self.polls.is_failing()
+    /// Healthy, and the last poll did not fail.
+    pub fn is_following(&self) -> bool {
+        self.health() == Health::Following && !self.polls.is_failing()
     }
 
     #[inline]

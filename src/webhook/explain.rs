@@ -62,7 +62,7 @@ impl Webhooks<'_> {
 
 fn describe(delivery: &Delivery) -> &'static str {
     match delivery.status {
-        delivery::Status::Pending => "An attempt is about to be made.",
+        delivery::Status::Pending => "An attempt is under way, or about to be made.",
         delivery::Status::Delivered => "The event was delivered.",
         delivery::Status::Failed => "The last attempt failed; a retry is scheduled.",
         delivery::Status::Exhausted => {

@@ -118,6 +118,7 @@ async fn hostile_answers_are_recorded_or_cut_off_and_delay_no_other_endpoint() {
     let hanging = Receiver::answering(Answer::After(DEADLINE)).await;
     let hung = admin.webhook(&hanging.url, "retryPolicy: NONE").await;
     admin.publish(events("g", 2)).await;
+    assert_eq!(admin.deliveries(&hung, "PENDING", 1).await[0]["attempts"], json!([]));
     for (id, _, status, body) in &hooks {
         assert_eq!(admin.deliveries(id, status, 2).await[0]["attempts"][0]["responseBody"], *body);
     }

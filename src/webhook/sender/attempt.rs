@@ -103,23 +103,14 @@ impl Finished {
             event_type: job.event_type().into(),
             status,
             next_attempt_at,
-            attempt: Attempt {
+            attempt: Some(Attempt {
                 number: job.number,
                 at,
                 duration_ms,
                 response_status,
                 response_body,
                 error,
-            },
-        }
-    }
-}
-
-impl Job {
-    fn event_type(&self) -> &str {
-        match &self.content {
-            Content::Event(event) => &event.route.name,
-            Content::Ping { .. } => "ping",
+            }),
         }
     }
 }

@@ -5,6 +5,7 @@
 //! trip between requests; the [`recorder`] commits their outcomes and cursors together, in batches.
 
 mod attempt;
+mod flights;
 mod keeper;
 mod lease;
 mod recorder;

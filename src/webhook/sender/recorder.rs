@@ -37,7 +37,14 @@ pub(super) struct Record {
     pub event_type: compact_str::CompactString,
     pub status: Status,
     pub next_attempt_at: Option<DateTime<Utc>>,
-    pub attempt: Attempt,
+    /// `None` while the first is still under way.
+    pub attempt: Option<Attempt>,
+}
+
+impl Record {
+    fn attempt_count(&self) -> i32 {
+        self.attempt.as_ref().map_or(0, |attempt| attempt.number)
+    }
 }
 
 /// Pauses a webhook, unless it has been changed since `version`.
@@ -79,7 +86,10 @@ impl Recorder {
         batch.standings.insert(webhook_id, standing);
         if let Some((id, record)) = record {
             // A first attempt that a successor repeats must not replace the retry made meanwhile.
-            if batch.records.get(&id).is_none_or(|held| held.attempt.number < record.attempt.number)
+            if batch
+                .records
+                .get(&id)
+                .is_none_or(|held| held.attempt_count() < record.attempt_count())
             {
                 batch.records.insert(id, record);
             }
@@ -141,8 +151,9 @@ async fn write(db: &mut PgConnection, batch: &Batch) -> Result<()> {
             .await?;
     }
     let (standings, records) = (|| batch.standings.values(), || batch.records.values());
-    let encode =
-        |record: &Record| serde_json::to_string(&[&record.attempt]).expect("plain data serializes");
+    let encode = |record: &Record| {
+        serde_json::to_string(record.attempt.as_slice()).expect("plain data serializes")
+    };
     sqlx::query("select feedgate.record_attempts($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)")
         .bind(batch.lease)
         .bind(Vec::from_iter(batch.standings.keys().copied()))
@@ -155,7 +166,7 @@ async fn write(db: &mut PgConnection, batch: &Batch) -> Result<()> {
         .bind(Vec::from_iter(records().map(|it| it.event_id)))
         .bind(Vec::from_iter(records().map(|it| it.event_type.as_str())))
         .bind(Vec::from_iter(records().map(|it| it.status)))
-        .bind(Vec::from_iter(records().map(|it| it.attempt.number)))
+        .bind(Vec::from_iter(records().map(Record::attempt_count)))
         .bind(Vec::from_iter(records().map(|it| it.next_attempt_at)))
         .bind(Vec::from_iter(records().map(encode)))
         .execute(db)

@@ -32,6 +32,15 @@ pub(super) enum Content {
     Ping { envelope: String },
 }
 
+impl Job {
+    pub fn event_type(&self) -> &str {
+        match &self.content {
+            Content::Event(event) => &event.route.name,
+            Content::Ping { .. } => "ping",
+        }
+    }
+}
+
 #[derive(sqlx::FromRow)]
 struct Row {
     id: Uuid,

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
-use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep_until};
 use uuid::Uuid;
 
 use super::Sender;
 use super::attempt::{self, Finished, Target};
+use super::flights::Flights;
 use super::recorder::{Pause, Record, Standing};
 use super::request::KEEP_ALIVE;
 use super::retries::{Content, Job, Retries};
@@ -43,9 +43,7 @@ pub(super) struct Worker {
     retries: Retries,
     /// Retries and first attempts take turns.
     is_retry_turn: bool,
-    attempts: JoinSet<Finished>,
-    /// The deliveries in flight and, for first attempts, their events.
-    in_flight: Vec<(Uuid, Option<EventId>)>,
+    flights: Flights,
     standing: Standing,
     answered_at: Option<Instant>,
     /// This worker has paused the webhook, and the database has yet to say so.
@@ -71,8 +69,7 @@ impl Worker {
             is_caught_up: false,
             retries,
             is_retry_turn: true,
-            attempts: JoinSet::new(),
-            in_flight: Vec::new(),
+            flights: Flights::default(),
             answered_at: None,
             has_paused: false,
             must_stop: false,
@@ -83,7 +80,10 @@ impl Worker {
     pub async fn run(mut self) -> Uuid {
         loop {
             self.take_news();
-            let has_room = self.in_flight.len() < self.webhook.max_concurrency as usize;
+            while let Some(pending) = self.flights.announce(self.webhook.id) {
+                self.report(Some(pending));
+            }
+            let has_room = self.flights.count() < self.webhook.max_concurrency as usize;
             let may_start =
                 has_room && !self.must_stop && self.grant.is_some() && !self.webhook.url.is_empty();
             let has_work = self.retries.has_due() || (self.is_active() && !self.is_caught_up);
@@ -92,7 +92,7 @@ impl Worker {
                 self.step().await;
                 continue;
             }
-            if self.in_flight.is_empty() {
+            if self.flights.count() == 0 {
                 self.report(None);
                 if self.must_stop {
                     return self.webhook.id;
@@ -103,11 +103,16 @@ impl Worker {
                 Some(at) if may_start => Some((at - Utc::now()).to_std().unwrap_or_default()),
                 _ => self.reader.holds_page().then_some(SLOW_RECEIVER),
             };
+            let wake_at = wait
+                .map(|wait| Instant::now() + wait)
+                .into_iter()
+                .chain(self.flights.next_announcement())
+                .min();
             tokio::select! {
                 biased;
-                Some(finished) = self.attempts.join_next() => self.finish(finished.expect("attempts do not panic")),
+                Some(finished) = self.flights.land() => self.finish(finished),
                 () = self.slot.bell.notified() => {}
-                () = sleep(wait.unwrap_or_default()), if wait.is_some() => self.reader.release_page(),
+                () = sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => self.reader.release_page(),
             }
         }
     }
@@ -147,10 +152,9 @@ impl Worker {
         }
         if let Some(job) = self.retries.pop() {
             self.is_retry_turn = false;
-            return self.start(job, None);
+            return self.start(job, false);
         }
-        let (in_flight, is_active) =
-            (self.in_flight.iter().map(|(id, _)| *id).collect(), self.is_active());
+        let (in_flight, is_active) = (self.flights.delivery_ids(), self.is_active());
         Box::pin(self.retries.load(&self.sender, self.webhook.id, is_active, in_flight)).await;
     }
 
@@ -182,7 +186,7 @@ impl Worker {
                     (delivery::id(event_id, self.webhook.id), Content::Event(event));
                 self.start(
                     Job { delivery_id, event_id, content, number: 1, is_last_chance: false },
-                    Some(event_id),
+                    true,
                 );
             }
             (Ok(progress), None) => {
@@ -199,25 +203,17 @@ impl Worker {
         }
     }
 
-    fn start(&mut self, job: Job, first_of: Option<EventId>) {
+    fn start(&mut self, job: Job, is_first: bool) {
         let Some(grant) = &self.grant else { return };
         let is_warm = self.answered_at.is_some_and(|at| at.elapsed() < KEEP_ALIVE);
         let request = self.target.request(&job, grant, is_warm);
-        self.in_flight.push((job.delivery_id, first_of));
-        self.attempts.spawn(attempt::make(
-            self.sender.transport.clone(),
-            job,
-            self.webhook.version,
-            request,
-        ));
+        let (transport, version) = (self.sender.transport.clone(), self.webhook.version);
+        self.flights.launch(job, is_first, |job| attempt::make(transport, job, version, request));
     }
 
     fn finish(&mut self, finished: Finished) {
         let (id, version, is_gone, now) =
             (finished.job.delivery_id, finished.version, finished.is_gone(), Utc::now());
-        if let Some(index) = self.in_flight.iter().position(|(flying, _)| *flying == id) {
-            self.in_flight.swap_remove(index);
-        }
         self.answered_at = finished.was_answered().then(Instant::now);
         let record = finished.into_record(&self.webhook);
         record.next_attempt_at.into_iter().for_each(|at| self.retries.expect(at));
@@ -243,7 +239,7 @@ impl Worker {
 
     /// The saved cursor stops before the oldest first attempt that is still in flight.
     fn report(&mut self, record: Option<(Uuid, Record)>) {
-        let oldest = self.in_flight.iter().filter_map(|(_, first_of)| *first_of).min();
+        let oldest = self.flights.oldest_first_attempt();
         let cursor = oldest.map_or(self.reader.cursor(), EventId::just_before);
         if record.is_some() || cursor != self.standing.cursor {
             self.standing.cursor = cursor;

@@ -215,7 +215,7 @@ impl From<Rotated> for WebhookWithSecret {
 #[derive(Enum, Clone, Copy, PartialEq, Eq)]
 #[graphql(remote = "delivery::Status")]
 pub enum DeliveryStatus {
-    /// A ping or a replay that is about to be attempted.
+    /// The first attempt is under way, or a ping or a replay is queued.
     Pending,
     /// The endpoint answered 2xx.
     Delivered,
