@@ -7,6 +7,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
+/// After this much the next ping goes early, so that a fast reader that is cut off has less to repeat.
+const ASK_AFTER_BYTES: usize = 1 << 20;
+
 #[derive(Default)]
 pub struct Confirmation {
     nonce: u32,
@@ -14,6 +17,7 @@ pub struct Confirmation {
     /// The client has sent a `pong` unasked, as the protocol allows, so only its nonces count.
     volunteers_pongs: bool,
     asked_at: Option<Instant>,
+    bytes_since: usize,
 }
 
 impl Confirmation {
@@ -21,13 +25,19 @@ impl Confirmation {
         self.is_awaited
     }
 
+    pub fn note_sent(&mut self, bytes: usize) {
+        self.bytes_since += bytes;
+    }
+
     /// When the next ping may go, at one per `interval`. `None` while one is unanswered.
     pub fn next_ask(&self, now: Instant, interval: Duration) -> Option<Instant> {
-        (!self.is_awaited).then(|| self.asked_at.map_or(now, |at| at + interval))
+        let asked_at = self.asked_at.filter(|_| self.bytes_since < ASK_AFTER_BYTES);
+        (!self.is_awaited).then(|| asked_at.map_or(now, |at| at + interval))
     }
 
     /// Returns the ping.
     pub fn ask(&mut self, now: Instant) -> String {
+        self.bytes_since = 0;
         (self.nonce, self.is_awaited, self.asked_at) =
             (self.nonce.wrapping_add(1), true, Some(now));
         format!(r#"{{"type":"ping","payload":{{"confirm":{}}}}}"#, self.nonce)
@@ -70,6 +80,18 @@ mod tests {
         assert!(!confirmation.is_answer(Some(&echo(1))));
         assert!(confirmation.is_answer(Some(&echo(2))));
         assert!(!confirmation.is_answer(Some(&echo(2))));
+    }
+
+    #[test]
+    fn a_ping_waits_for_its_interval_unless_much_has_been_sent() {
+        let (mut confirmation, now, interval) =
+            (Confirmation::default(), Instant::now(), Duration::from_secs(1));
+        confirmation.ask(now);
+        assert_eq!(confirmation.next_ask(now, interval), None);
+        confirmation.is_answer(None);
+        assert_eq!(confirmation.next_ask(now, interval), Some(now + interval));
+        confirmation.note_sent(ASK_AFTER_BYTES);
+        assert_eq!(confirmation.next_ask(now, interval), Some(now));
     }
 
     #[test]

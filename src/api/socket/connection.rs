@@ -289,6 +289,7 @@ impl Connection {
             let Some(pass) = &self.pass else { return Ok(false) };
             out.clear();
             let has_more = self.operations.fill(cx, pass.grant(), self.session.dialect, out);
+            self.confirmation.note_sent(out.len());
             if self.next_ask(now).is_some_and(|due| due <= now) {
                 wire::put_text(out, self.ask(now).as_bytes());
             }
