@@ -37,7 +37,9 @@ def drain(postgres: Postgres, endpoints: int = ENDPOINTS, https: bool = False) -
     with receiver(https) as sink, gateway(postgres, ca_file=sink.certificate) as feedgate:
         tenant = feedgate.tenant()
         since = tenant.client.latest_cursor()
-        load = f"--subscribers 0 --groups {endpoints} --events {BACKLOG} --batch 1000"
+        # With a fixed total, many endpoints would each be done before the next had been created.
+        events = BACKLOG * endpoints // ENDPOINTS
+        load = f"--subscribers 0 --groups {endpoints} --events {events} --batch 1000"
         backlog = int(loadgen.feed(tenant.server, load)["acknowledged"])
         postgres.sql("vacuum analyze feedgate.events")
         hooks = [(sink.url(n), group_name(n)) for n in range(endpoints)]
