@@ -11,10 +11,11 @@ use crate::event::EventId;
 use crate::log::Span;
 use crate::metrics::METRICS;
 
-/// In events and in bytes.
-const PAGE: (usize, usize) = (1000, 512 * 1024);
-/// For a slow reader, and for all once the pages that readers hold come to `MAX_WEIGHT`.
-const SMALL_PAGE: (usize, usize) = (32, 16 * 1024);
+/// A page has up to this many steps of events and bytes. A slow reader gets one step.
+const MAX_STEPS: usize = 32;
+const STEP_EVENTS: usize = 32;
+const STEP_BYTES: usize = 16 * 1024;
+/// Pages shrink as those that readers hold near this, so that many readers share it about evenly.
 const MAX_WEIGHT: usize = 64 << 20;
 pub(super) const SMALL_PAGE_WEIGHT: usize = 64 * 1024;
 const RETRY_AFTER: Duration = Duration::from_millis(250);
@@ -64,11 +65,13 @@ impl Fetch {
         let Self { tail, after, .. } = self;
         let feeds: Vec<_> = self.topics.iter().map(|topic| topic.feed).collect();
         let turn = tail.history.turn(&self.organization).await;
-        let (events, bytes) =
-            if self.is_slow || Backlog::total_weight() > MAX_WEIGHT { SMALL_PAGE } else { PAGE };
+        let room =
+            if self.is_slow { 0 } else { MAX_WEIGHT.saturating_sub(Backlog::total_weight()) };
+        let steps = (room * MAX_STEPS).div_ceil(MAX_WEIGHT).max(1);
         // The position counts too: erasing the newest events leaves the table's head behind it.
         let (generation, position) = (tail.topics.generation(), tail.position());
-        let page = turn.read(&feeds, Span::after(*after, events, bytes)).await?;
+        let page =
+            turn.read(&feeds, Span::after(*after, steps * STEP_EVENTS, steps * STEP_BYTES)).await?;
         METRICS.catch_up_reads.inc();
         page.check_kept(*after)?;
         let upto = page.cut_at.unwrap_or(page.head.max(position));
