@@ -1,7 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use uuid::{Uuid, Variant};
 
@@ -33,6 +33,11 @@ impl EventId {
     /// When the event reached the log, by the database's clock.
     pub fn time(self) -> DateTime<Utc> {
         DateTime::from_timestamp_millis(self.tick() >> 12).unwrap_or_default()
+    }
+
+    /// How long ago that was by this node's clock; zero if it runs behind the database's.
+    pub fn age(self) -> TimeDelta {
+        (Utc::now() - self.time()).max(TimeDelta::zero())
     }
 
     /// The cursor from which this event is the next one.

@@ -2,7 +2,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use chrono::Utc;
 use foldhash::HashSet;
 use sqlx::{Connection, PgConnection};
 use tokio::sync::{broadcast, mpsc};
@@ -185,9 +184,7 @@ impl Follower {
 
     fn deliver(&self, upto: EventId, events: Vec<Arc<Event>>) {
         if let Some(oldest) = events.first() {
-            METRICS
-                .tail_lag_seconds
-                .observe((Utc::now() - oldest.id.time()).as_seconds_f64().max(0.0));
+            METRICS.tail_lag_seconds.observe(oldest.id.age().as_seconds_f64());
         }
         let after = self.tail.topics.push(&events, upto);
         let _ = self.tail.updates.send(Update::Events { after, upto, events: events.into() });

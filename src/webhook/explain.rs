@@ -1,6 +1,6 @@
 //! Answers about events that have no delivery record: why not, and how long they have waited.
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 use uuid::Uuid;
 
 use super::delivery::{self, Delivery};
@@ -107,5 +107,5 @@ pub async fn lag(history: &History, directory: &Directory, webhook: &Webhook) ->
             }
         }
     }
-    Ok((Utc::now() - oldest.time()).max(TimeDelta::zero()))
+    Ok(oldest.age())
 }

@@ -102,9 +102,10 @@ pub(super) struct Engine {
 
 impl Engine {
     pub fn new() -> Self {
+        let schema = schema::build();
         Self {
-            schema: schema::build(),
-            outline: Outline::of(&sdl()),
+            outline: Outline::of(&schema::sdl_of(&schema)),
+            schema,
             documents: Cache::new(CACHED_DOCUMENTS),
         }
     }

@@ -262,11 +262,11 @@ impl Connection {
             self.operations
                 .subscriptions()
                 .for_each(|subscription| subscription.reader().release_page());
-        } else if self.session.dialect == Dialect::Legacy && self.pass.is_some() {
-            self.wire.queue_ping();
-            self.wire.queue_text(message::KEEP_ALIVE);
         } else {
             self.wire.queue_ping();
+            if self.session.dialect == Dialect::Legacy && self.pass.is_some() {
+                self.wire.queue_text(message::KEEP_ALIVE);
+            }
         }
         Ok(())
     }

@@ -179,9 +179,7 @@ impl Worker {
             (_, Some(event)) if has_waited => self.reader.step_back(event.id),
             (_, Some(event)) => {
                 let event_id = event.id;
-                METRICS
-                    .webhook_lag_seconds
-                    .observe((Utc::now() - event_id.time()).as_seconds_f64().max(0.0));
+                METRICS.webhook_lag_seconds.observe(event_id.age().as_seconds_f64());
                 let (delivery_id, content) =
                     (delivery::id(event_id, self.webhook.id), Content::Event(event));
                 self.start(

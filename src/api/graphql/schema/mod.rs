@@ -38,8 +38,12 @@ pub(super) fn build() -> Schema {
 
 /// The text of `schema.graphql`.
 pub fn sdl() -> String {
+    sdl_of(&build())
+}
+
+pub(super) fn sdl_of(schema: &Schema) -> String {
     let options = SDLExportOptions::new().prefer_single_line_descriptions().use_space_ident();
-    build().sdl_with_options(options)
+    schema.sdl_with_options(options)
 }
 
 /// A request's caller, or why it has none.
