@@ -12,12 +12,19 @@ use crate::{db, keys};
 
 const FOREIGN_KEY_VIOLATION: &str = "23503";
 
+/// Selects [`Client`]s.
+macro_rules! select_clients {
+    ($rest:literal) => {
+        concat!(include_str!("sql/select_clients.sql"), $rest)
+    };
+}
+
 /// The shape of events on a client's webhooks and REST replay.
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, sqlx::Type, clap::ValueEnum,
 )]
 #[serde(rename_all = "lowercase")]
-#[sqlx(type_name = "feedgate.envelope_format", rename_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
 pub enum EnvelopeFormat {
     #[default]
     V1,
@@ -196,8 +203,8 @@ async fn change<T>(
 
 /// Locks a client that `authority` may change, until the transaction ends.
 pub async fn lock(db: &mut PgConnection, authority: Authority<'_>, id: Uuid) -> Result<Client> {
-    let statement = "select * from feedgate.clients
-                     where id = $1 and organization = coalesce($2, organization) for update";
+    let statement =
+        select_clients!("where id = $1 and organization = coalesce($2, organization) for update");
     let found =
         sqlx::query_as(statement).bind(id).bind(authority.organization()?).fetch_optional(db);
     let client = found.await?.ok_or(Error::NotFound("client"))?;
@@ -212,8 +219,8 @@ pub async fn delete(db: &mut PgConnection, client: &Client) -> Result<()> {
 }
 
 pub async fn list(db: &mut PgConnection, authority: Authority<'_>) -> Result<Vec<Client>> {
-    let statement = "select * from feedgate.clients
-                     where $1::text is null or organization = $1 order by organization, id";
+    let statement =
+        select_clients!("where $1::text is null or organization = $1 order by organization, id");
     Ok(sqlx::query_as(statement).bind(authority.organization()?).fetch_all(db).await?)
 }
 
@@ -223,7 +230,7 @@ pub(super) async fn load(db: &mut PgConnection, only: Option<&[Uuid]>) -> Result
         None => list(db, Authority::Operator).await,
         Some([]) => Ok(Vec::new()),
         Some(ids) => {
-            let query = sqlx::query_as("select * from feedgate.clients where id = any($1)");
+            let query = sqlx::query_as(select_clients!("where id = any($1)"));
             Ok(query.bind(ids).fetch_all(db).await?)
         }
     }

@@ -1,4 +1,8 @@
 //! How the `event` module's values travel to and from Postgres.
+//!
+//! Only built-in types cross the connection, and queries cast our enums to and from `text`. The name
+//! that Postgres reports for a type of our own depends on `search_path`, and its OID changes when the
+//! database is restored.
 
 use sqlx::encode::IsNull;
 use sqlx::error::BoxDynError;

@@ -16,13 +16,24 @@ const SWEEP_BATCH: u64 = 20_000;
     Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, sqlx::Type, utoipa::ToSchema,
 )]
 #[serde(rename_all = "lowercase")]
-#[sqlx(type_name = "feedgate.delivery_status", rename_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
 #[schema(as = DeliveryStatus)]
 pub enum Status {
     Pending,
     Delivered,
     Failed,
     Exhausted,
+}
+
+impl Status {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Delivered => "delivered",
+            Self::Failed => "failed",
+            Self::Exhausted => "exhausted",
+        }
+    }
 }
 
 #[derive(Debug, Clone, sqlx::FromRow)]

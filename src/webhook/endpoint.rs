@@ -15,10 +15,10 @@ use crate::keys::Cipher;
 macro_rules! select_webhooks {
     ($rest:literal) => {
         concat!(
-            "select w.*, c.cursor, c.last_success_at, c.failing_since, c.missed_events_before,
-                    exists (select from feedgate.deliveries d
-                            where d.webhook_id = w.id and d.next_attempt_at is not null) as has_retries
-             from feedgate.webhooks w join feedgate.webhook_cursors c on c.webhook_id = w.id ",
+            include_str!(concat!(
+                env!("CARGO_MANIFEST_DIR"),
+                "/src/webhook/sql/select_webhooks.sql"
+            )),
             $rest
         )
     };

@@ -15,7 +15,7 @@ const MAX_JITTER: f64 = 0.1;
     Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, sqlx::Type, utoipa::ToSchema,
 )]
 #[serde(rename_all = "lowercase")]
-#[sqlx(type_name = "feedgate.retry_policy", rename_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
 pub enum RetryPolicy {
     Exponential,
     Fixed,

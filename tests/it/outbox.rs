@@ -1,6 +1,6 @@
 //! `feedgate.publish`, inside a producer's own transaction.
 
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use sqlx::AssertSqlSafe;
 
 use crate::harness::*;
 
@@ -138,27 +138,4 @@ async fn a_row_that_the_gateway_refuses_is_parked_and_holds_nothing_up() {
         status.contains("Outbox rejects:  1") && status.contains("category: is required"),
         "{status}"
     );
-}
-
-#[tokio::test]
-async fn a_producer_needs_usage_and_execute_and_gets_nothing_else() {
-    let site = Site::new().await;
-    let role = format!("producer_{}", uuid::Uuid::new_v4().simple());
-    site.execute(&format!(
-        "create role {role} login password 'p'; grant usage on schema feedgate to {role}"
-    ))
-    .await;
-    let mut url = url::Url::parse(&site.database_url).unwrap();
-    url.set_username(&role).and(url.set_password(Some("p"))).unwrap();
-    let producer = &mut PgConnection::connect(url.as_str()).await.unwrap();
-
-    assert!(sqlx::query(call("event => 'a.b'")).execute(&mut *producer).await.is_err());
-    site.execute(&format!("grant execute on function feedgate.publish to {role}")).await;
-    sqlx::query(call("event => 'a.b'")).execute(&mut *producer).await.unwrap();
-    assert_eq!(site.count("outbox").await, 1);
-    for forbidden in
-        ["select * from feedgate.outbox", "select * from feedgate.events", "select feedgate.head()"]
-    {
-        assert!(sqlx::query(forbidden).execute(&mut *producer).await.is_err(), "{forbidden}");
-    }
 }

@@ -21,7 +21,7 @@ async fn publish_when_possible(admin: &Caller) -> Vec<String> {
 #[tokio::test]
 async fn an_outage_is_reported_as_such_and_then_heals() {
     let mut postgres = Postgres::temporary().await.unwrap();
-    let site = Site::on(&postgres).await;
+    let site = Site::on(postgres.url()).await;
     let node = site.node().await;
     let admin = node.sign_in(&site.client("acme", ALL_SCOPES, &[]).await).await;
     let receiver = Receiver::answering(Answer::Status(204)).await;
@@ -58,7 +58,7 @@ async fn connections_that_are_cut_or_die_silently_are_replaced() {
     let admin = node.sign_in(&site.client("acme", ALL_SCOPES, &[]).await).await;
     let mut socket = Socket::subscribed(&admin, "subscribeEvents").await;
     let listeners = async || {
-        let query = "select count(*) from pg_stat_activity where usename = user and (query ilike 'listen%' or query = 'select')";
+        let query = "select count(*) from pg_stat_activity where datname = current_database() and (query ilike 'listen%' or query = 'select')";
         sqlx::query_scalar::<_, i64>(query).fetch_one(&site.db).await.unwrap()
     };
 

@@ -88,7 +88,7 @@ async fn a_partition_is_dropped_behind_a_slow_reader_without_stalling_anyone() {
 
     // The next node has to finish a detach that was interrupted.
     node.kill().await;
-    site.execute("select pg_terminate_backend(pid) from pg_stat_activity where usename = user and query like 'alter table%'").await;
+    site.execute("select pg_terminate_backend(pid) from pg_stat_activity where datname = current_database() and query like 'alter table%'").await;
     slow_reader.commit().await.unwrap();
     let node = site.node().await;
     until("the partition is gone", async || {

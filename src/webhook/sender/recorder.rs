@@ -154,7 +154,7 @@ async fn write(db: &mut PgConnection, batch: &Batch) -> Result<()> {
     let encode = |record: &Record| {
         serde_json::to_string(record.attempt.as_slice()).expect("plain data serializes")
     };
-    sqlx::query("select feedgate.record_attempts($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)")
+    sqlx::query(include_str!("sql/record_attempts.sql"))
         .bind(batch.lease)
         .bind(Vec::from_iter(batch.standings.keys().copied()))
         .bind(Vec::from_iter(standings().map(|it| it.cursor)))
@@ -165,7 +165,7 @@ async fn write(db: &mut PgConnection, batch: &Batch) -> Result<()> {
         .bind(Vec::from_iter(records().map(|it| it.webhook_id)))
         .bind(Vec::from_iter(records().map(|it| it.event_id)))
         .bind(Vec::from_iter(records().map(|it| it.event_type.as_str())))
-        .bind(Vec::from_iter(records().map(|it| it.status)))
+        .bind(Vec::from_iter(records().map(|it| it.status.as_str())))
         .bind(Vec::from_iter(records().map(Record::attempt_count)))
         .bind(Vec::from_iter(records().map(|it| it.next_attempt_at)))
         .bind(Vec::from_iter(records().map(encode)))

@@ -1,11 +1,12 @@
 -- Each of the client's webhooks offers its nearest ids, and the nearest of those make the page.
-select d.* from (
+select id, webhook_id, event_id, event_type, status::text, attempt_count, next_attempt_at, attempts
+from (
   select nearest.id
   from feedgate.webhooks w, lateral (
     select d.id from feedgate.deliveries d
     where d.webhook_id = w.id and d.id > $5 and d.id < $6
       and ($3::uuid is null or d.event_id = $3)
-      and ($4::feedgate.delivery_status is null or d.status = $4)
+      and ($4::text is null or d.status = $4::feedgate.delivery_status)
     order by case when $7 then d.id end, case when not $7 then d.id end desc
     limit $8) nearest
   where w.client_id = $1 and ($2::uuid is null or w.id = $2)

@@ -62,7 +62,7 @@ struct Cluster {
 impl Cluster {
     async fn start() -> Self {
         let postgres = Postgres::temporary().await.unwrap();
-        let site = Site::on(&postgres).await;
+        let site = Site::on(postgres.url()).await;
         site.run(&["org", "create", "rival"]).await;
         let mut nodes = Vec::new();
         for _ in 0..3 {

@@ -14,7 +14,7 @@ pub use node::Node;
 pub use proxy::Proxy;
 pub use receiver::{Answer, Receiver, Request};
 pub use serde_json::{Value, json};
-pub use site::{ALL_SCOPES, Credentials, MASTER_KEY, Site};
+pub use site::{ALL_SCOPES, Credentials, MASTER_KEY, Role, Site};
 pub use socket::Socket;
 
 /// No wait is longer. It is generous because tests share a few cores with each other.

@@ -14,19 +14,22 @@ use super::{Caller, Credentials, DEADLINE, Value, eventually, text};
 /// A `feedgate serve` process, killed when dropped.
 pub struct Node {
     pub address: SocketAddr,
+    /// The lines of standard output from before the node listened.
+    pub printed: Vec<String>,
     process: Child,
     log: Arc<Mutex<Vec<String>>>,
 }
 
 impl Node {
-    pub(super) async fn start(mut command: Command, settings: &[(&str, &str)]) -> Self {
+    /// `command` must end by running `feedgate serve`.
+    pub async fn start(mut command: Command, settings: &[(&str, &str)]) -> Self {
         let defaults = [
             ("FEEDGATE_LISTEN", "127.0.0.1:0"),
             ("FEEDGATE_METRICS_LISTEN", "127.0.0.1:0"),
             ("FEEDGATE_WEBHOOK_ALLOW", "127.0.0.0/8"),
             ("FEEDGATE_LOG", "feedgate=debug"),
         ];
-        command.arg("serve").envs(defaults).envs(settings.iter().copied());
+        command.envs(defaults).envs(settings.iter().copied());
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let log = Arc::new(Mutex::new(Vec::new()));
         let (mut lines, kept) =
@@ -36,12 +39,17 @@ impl Node {
                 kept.lock().push(line);
             }
         });
-        let mut printed = BufReader::new(process.stdout.take().unwrap()).lines();
-        let line =
-            timeout(DEADLINE, printed.next_line()).await.unwrap().unwrap().unwrap_or_default();
-        let address = line.strip_prefix("listening on http://");
-        let address = address.unwrap_or_else(|| panic!("the node did not start: {:?}", log.lock()));
-        Self { address: address.parse().unwrap(), process, log }
+        let mut stdout = BufReader::new(process.stdout.take().unwrap()).lines();
+        let mut printed = Vec::new();
+        while let Some(line) = timeout(DEADLINE, stdout.next_line()).await.unwrap().unwrap() {
+            match line.strip_prefix("listening on http://") {
+                Some(address) => {
+                    return Self { address: address.parse().unwrap(), printed, process, log };
+                }
+                None => printed.push(line),
+            }
+        }
+        panic!("the node did not start: {:?}", log.lock());
     }
 
     pub fn anonymous(&self) -> Caller {

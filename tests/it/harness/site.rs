@@ -14,9 +14,44 @@ pub const ALL_SCOPES: &str = "*:read events:publish events:erase event-types:man
 
 static SHARED_SERVER: OnceCell<Postgres> = OnceCell::const_new();
 
+/// The password of every role but the superuser.
+pub const PASSWORD: &str = "test-password";
+
+/// Tests on one server share the role, and may race to create it.
+const CREATE_OWNER: &str = "do $$ begin
+    create role feedgate login password 'test-password';
+  exception when duplicate_object or unique_violation then
+  end $$";
+
+async fn shared_server() -> &'static str {
+    SHARED_SERVER.get_or_init(async || Postgres::temporary().await.unwrap()).await.url()
+}
+
+fn with_role(database_url: &str, role: &str) -> String {
+    let mut url = Url::parse(database_url).unwrap();
+    url.set_username(role).unwrap();
+    url.set_password(Some(PASSWORD)).unwrap();
+    url.into()
+}
+
+pub struct Role {
+    pub name: String,
+}
+
+impl Role {
+    pub fn url(&self, site: &Site) -> String {
+        with_role(&site.database_url, &self.name)
+    }
+
+    pub async fn connect(&self, site: &Site) -> PgConnection {
+        PgConnection::connect(&self.url(site)).await.unwrap()
+    }
+}
+
 /// One database, with the organization `acme` in it.
 pub struct Site {
     pub database_url: String,
+    pub superuser_url: String,
     pub db: PgPool,
 }
 
@@ -28,27 +63,58 @@ pub struct Credentials {
 
 impl Site {
     pub async fn new() -> Self {
-        Self::on(SHARED_SERVER.get_or_init(async || Postgres::temporary().await.unwrap()).await)
-            .await
+        Self::on(shared_server().await).await
     }
 
-    /// Owned by a role that is no superuser, as the gateway's should be.
-    pub async fn on(server: &Postgres) -> Self {
-        let name = format!("test_{}", uuid::Uuid::new_v4().simple());
-        let mut superuser = PgConnection::connect(server.url()).await.unwrap();
-        for statement in [
-            format!("create role {name} login createrole password '{name}'"),
-            format!("create database {name} owner {name}"),
-        ] {
-            sqlx::raw_sql(AssertSqlSafe(statement)).execute(&mut superuser).await.unwrap();
-        }
-        let mut url = Url::parse(server.url()).unwrap();
-        url.set_path(&name);
-        url.set_username(&name).and(url.set_password(Some(&name))).unwrap();
-        let db = PgPoolOptions::new().max_connections(16).connect_lazy(url.as_str()).unwrap();
-        let site = Self { database_url: url.into(), db };
+    /// `server` is the superuser's URL.
+    pub async fn on(server: &str) -> Self {
+        let site = Self::empty_on(server).await;
         site.run(&["org", "create", "acme", "--catalogue", "devices,documents"]).await;
         site
+    }
+
+    /// A database that Feedgate has not touched yet.
+    pub async fn empty() -> Self {
+        Self::empty_on(shared_server().await).await
+    }
+
+    /// The owner is a plain role named `feedgate`, as in the README.
+    pub async fn empty_on(server: &str) -> Self {
+        let name = format!("test_{}", uuid::Uuid::new_v4().simple());
+        let mut superuser = PgConnection::connect(server).await.unwrap();
+        for statement in [CREATE_OWNER, &format!("create database {name} owner feedgate")] {
+            sqlx::raw_sql(AssertSqlSafe(statement)).execute(&mut superuser).await.unwrap();
+        }
+        let mut url = Url::parse(server).unwrap();
+        url.set_path(&name);
+        Self::at(url.as_str())
+    }
+
+    /// An existing database, given the superuser's URL for it.
+    pub fn at(superuser_url: &str) -> Self {
+        let database_url = with_role(superuser_url, "feedgate");
+        let pool = PgPoolOptions::new().max_connections(16);
+        Self {
+            db: pool.connect_lazy(&database_url).unwrap(),
+            database_url,
+            superuser_url: superuser_url.to_owned(),
+        }
+    }
+
+    pub fn database_name(&self) -> &str {
+        self.database_url.rsplit_once('/').unwrap().1
+    }
+
+    pub async fn execute_as_superuser(&self, statements: &str) {
+        let mut superuser = PgConnection::connect(&self.superuser_url).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(statements)).execute(&mut superuser).await.unwrap();
+    }
+
+    /// Makes a role that can log in and holds no privilege.
+    pub async fn role(&self) -> Role {
+        let name = format!("role_{}", uuid::Uuid::new_v4().simple());
+        self.execute_as_superuser(&format!("create role {name} login password '{PASSWORD}'")).await;
+        Role { name }
     }
 
     /// The binary, with this site's settings and none of the developer's.
@@ -95,7 +161,9 @@ impl Site {
     }
 
     pub async fn node_with(&self, settings: &[(&str, &str)]) -> Node {
-        Node::start(self.command(), settings).await
+        let mut command = self.command();
+        command.arg("serve");
+        Node::start(command, settings).await
     }
 
     pub async fn execute(&self, statements: &str) {
