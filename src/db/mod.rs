@@ -80,6 +80,7 @@ impl Database {
             "the database's encoding is {encoding}; it must be UTF8"
         );
         migrator.run(&mut connection).await?;
+        sqlx::query("select feedgate.repair_privileges()").execute(&mut connection).await?;
         Ok(connection)
     }
 }

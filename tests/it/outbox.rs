@@ -139,3 +139,23 @@ async fn a_row_that_the_gateway_refuses_is_parked_and_holds_nothing_up() {
         "{status}"
     );
 }
+
+#[tokio::test]
+async fn events_arrive_in_the_order_of_their_commits() {
+    // No node runs yet, so both transactions are in the outbox when it is first read.
+    let site = Site::new().await;
+    let mut slow = site.db.begin().await.unwrap();
+    sqlx::query(call("event => 'commit.second'")).execute(&mut *slow).await.unwrap();
+    sqlx::query(call("event => 'commit.first'")).execute(&site.db).await.unwrap();
+    sqlx::query(call("event => 'commit.third'")).execute(&mut *slow).await.unwrap();
+    slow.commit().await.unwrap();
+
+    let node = site.node().await;
+    let admin = node.sign_in(&site.client("acme", ALL_SCOPES, &[]).await).await;
+    until("the outbox is drained", async || site.count("outbox").await == 0).await;
+    let envelopes = admin.replay("").await;
+    assert_eq!(envelopes.len(), 3);
+    for (envelope, name) in envelopes.iter().zip(["first", "second", "third"]) {
+        assert!(envelope.contains(&format!("commit.{name}")), "{envelopes:?}");
+    }
+}

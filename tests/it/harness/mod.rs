@@ -2,6 +2,7 @@
 
 mod caller;
 mod node;
+mod programs;
 mod proxy;
 mod receiver;
 mod site;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 pub use caller::{Caller, Reply, event, events, id_of};
 pub use node::Node;
+pub use programs::{postgres_program, succeed};
 pub use proxy::Proxy;
 pub use receiver::{Answer, Receiver, Request};
 pub use serde_json::{Value, json};

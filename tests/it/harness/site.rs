@@ -7,7 +7,7 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::{Node, Value, text};
+use super::{Node, Value, postgres_program, succeed, text};
 
 pub const MASTER_KEY: &str = "a master key for tests, of 32 characters or more";
 pub const ALL_SCOPES: &str = "*:read events:publish events:erase event-types:manage tokens:issue webhooks:manage clients:manage";
@@ -136,13 +136,16 @@ impl Site {
 
     /// Runs a command that must succeed, and returns what it printed.
     pub async fn run(&self, arguments: &[&str]) -> String {
-        let output = self.try_run(arguments).await;
-        assert!(
-            output.status.success(),
-            "{arguments:?}: {}",
-            String::from_utf8_lossy(&output.stderr)
-        );
-        String::from_utf8(output.stdout).unwrap()
+        succeed(self.command().args(arguments)).await
+    }
+
+    /// Dumps this database, and restores it into `target` with these options of `pg_restore`.
+    pub async fn copy_to(&self, target: &Site, options: &[&str]) {
+        let dump = tempfile::NamedTempFile::new().unwrap();
+        let source = ["--format=custom", "--dbname", &self.database_url, "--file"];
+        succeed(postgres_program("pg_dump").args(source).arg(dump.path())).await;
+        let target = ["--exit-on-error", "--dbname", &target.database_url];
+        succeed(postgres_program("pg_restore").args(target).args(options).arg(dump.path())).await;
     }
 
     /// With no rate limit, unless `options` set one.
