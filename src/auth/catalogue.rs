@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sqlx::PgConnection;
 
-use super::{Grant, Organization, Scopes, scope};
-use crate::db::Session;
+use super::{Grant, Organization, Scopes, organization, scope, type_access};
+use crate::db::{self, Session};
 use crate::error::{Error, Result};
 use crate::event::json::Payload;
 use crate::event::name;
@@ -28,6 +28,18 @@ pub struct EventType {
     /// A sample of the event's `data`.
     #[schema(value_type = Value)]
     pub example: Option<Box<RawValue>>,
+    /// An event of this name but of another category also needs `<that category>:read`.
+    #[serde(skip_serializing)]
+    #[schema(ignore)]
+    pub guards_other_categories: bool,
+}
+
+impl EventType {
+    /// Whether an event of this category needs `<category>:read` besides the entry's scopes.
+    #[inline]
+    pub fn guards(&self, category: &str) -> bool {
+        self.guards_other_categories && self.category != category
+    }
 }
 
 /// An entry to add to the catalogue, or to replace the one of the same name.
@@ -76,23 +88,20 @@ pub async fn define(
     inputs: Vec<EventTypeInput>,
 ) -> Result<Vec<EventType>> {
     caller.require(scope::MANAGE_TYPES)?;
-    let types = validate(inputs)?;
-    let known = &caller.organization.types;
-    if known.len() + types.iter().filter(|it| !known.contains_key(&it.name)).count() > MAX_TYPES {
+    let mut types = validate(inputs)?;
+    let mut connection = session.connection().await?;
+    let mut transaction = db::begin(&mut connection).await?;
+    // The node's copy of the catalogue may be behind, and the checks need the entries being replaced.
+    let current = organization::lock(&mut transaction, &caller.organization.id).await?.types;
+    let added = types.iter().filter(|entry| !current.contains_key(&entry.name)).count();
+    if current.len() + added > MAX_TYPES {
         return Err(Error::too_large("types", "a catalogue holds at most 5,000"));
     }
-    // Setting a type's scopes must not be a way to read events that the caller cannot.
-    for entry in types.iter().filter(|entry| caller.require_all(&entry.scopes).is_ok()) {
-        let prefix = entry.name.split_once('.').map(|(prefix, _)| prefix);
-        let by_category = || {
-            Vec::from_iter(prefix.into_iter().chain([&*entry.category]).map(scope::of_category))
-                .into()
-        };
-        caller.require_all(
-            &known.get(&entry.name).map_or_else(by_category, |before| before.scopes.clone()),
-        )?;
+    for entry in &mut types {
+        type_access::authorize(caller, current.get(&entry.name), entry)?;
     }
-    store(&mut *session.connection().await?, &caller.organization.id, &types).await?;
+    store(&mut transaction, &caller.organization.id, &types).await?;
+    transaction.commit().await?;
     Ok(types)
 }
 
@@ -124,7 +133,14 @@ fn validate(inputs: Vec<EventTypeInput>) -> Result<Vec<EventType>> {
             return Err(Error::too_large(&field("example"), "is larger than 16 KiB"));
         }
         let example = example.and_then(|it| RawValue::from_string(it.as_str().into()).ok());
-        Ok(EventType { name, category, scopes, description, example })
+        Ok(EventType {
+            name,
+            category,
+            scopes,
+            description,
+            example,
+            guards_other_categories: false,
+        })
     };
     inputs.into_iter().enumerate().map(entry).collect()
 }
@@ -141,6 +157,7 @@ pub(super) async fn store(
         .bind(Vec::from_iter(types.iter().map(|it| serde_json::json!(it.scopes).to_string())))
         .bind(Vec::from_iter(types.iter().map(|it| it.description.as_deref())))
         .bind(Vec::from_iter(types.iter().map(|it| it.example.as_deref().map(RawValue::get))))
+        .bind(Vec::from_iter(types.iter().map(|it| it.guards_other_categories)))
         .execute(db)
         .await?;
     Ok(())

@@ -59,7 +59,11 @@ impl Grant {
 
     fn reads(&self, event: &Route) -> bool {
         match self.organization.types.get(event.name.as_str()) {
-            Some(entry) => self.scopes.first_missing(&entry.scopes).is_none(),
+            Some(entry) => {
+                self.scopes.first_missing(&entry.scopes).is_none()
+                    && (!entry.guards(&event.category)
+                        || self.scopes.reads_category(&event.category))
+            }
             None => self.scopes.reads_category(&event.category),
         }
     }

@@ -14,6 +14,7 @@ pub mod organization;
 mod rate_limit;
 pub mod scope;
 mod token;
+mod type_access;
 pub mod user;
 
 pub use client::{Client, EnvelopeFormat};

@@ -46,6 +46,13 @@ pub async fn exists(db: &mut PgConnection, id: &str) -> Result<bool> {
     Ok(!load(db, Some(&[id])).await?.is_empty())
 }
 
+/// Reads an organization, and keeps others from changing its catalogue until the transaction ends.
+pub(super) async fn lock(db: &mut PgConnection, id: &str) -> Result<Organization> {
+    let lock = sqlx::query("select from feedgate.organizations where id = $1 for no key update");
+    lock.bind(id).execute(&mut *db).await?;
+    load(db, Some(&[id])).await?.pop().ok_or(Error::NotFound("organization"))
+}
+
 /// Sets the identity provider whose user tokens are accepted, or with `None` removes it.
 pub async fn set_issuer(db: &mut PgConnection, id: &str, issuer: Option<&Issuer>) -> Result<()> {
     issuer.map(Issuer::validate).transpose()?;

@@ -259,3 +259,37 @@ async fn an_attempt_in_flight_during_an_erasure_leaves_no_record() {
     admin.deliveries(&id, "DELIVERED", 1).await;
     assert_eq!(receiver.ids(), [ids[0].as_str(), &ids[2]]);
 }
+
+#[tokio::test]
+async fn defining_a_type_shows_no_one_an_event_that_the_definer_cannot_read() {
+    let (site, node, admin) = start().await;
+    let sign_in = async |scopes, options: &[&str]| {
+        node.sign_in(&site.client("acme", scopes, options).await).await
+    };
+    let define = |name: &str, fields: &str| {
+        format!(
+            r#"mutation {{ defineEventTypes(types: [{{name: "{name}", {fields}}}]) {{ name }} }}"#
+        )
+    };
+    let definer = sign_in("event-types:manage billing:read", &[]).await;
+    let limited = sign_in("event-types:manage *:read", &["--groups", "g"]).await;
+    let accomplice = sign_in("other:read", &[]).await;
+    admin.publish(json!([{"event": "paid", "category": "payroll"}, {"event": "alarm.sos"}])).await;
+
+    // An unlisted name can be listed, but its events of another category stay closed.
+    definer.ask(&define("paid", r#"category: "billing""#)).await;
+    let own = admin.publish(json!({"event": "paid"})).await;
+    assert_eq!(definer.replay_ids("").await, own);
+
+    let for_others = r#"category: "alarm", scopes: ["other:read"]"#;
+    for (caller, name) in [(&definer, "alarm.sos"), (&definer, "paid"), (&limited, "alarm.sos")] {
+        assert_eq!(caller.code(&define(name, for_others)).await, "insufficient_scope", "{name}");
+    }
+    assert_eq!(accomplice.replay_ids("").await, [""; 0]);
+
+    // Anyone may narrow a type, and a client that reads everything may open it.
+    let narrower = r#"category: "alarm", scopes: ["events:read", "other:read"]"#;
+    limited.ask(&define("alarm.sos", narrower)).await;
+    admin.ask(&define("paid", for_others)).await;
+    assert_eq!(accomplice.replay_ids("").await.len(), 2);
+}

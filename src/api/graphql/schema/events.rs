@@ -222,7 +222,7 @@ pub struct EventType {
 
 impl From<catalogue::EventType> for EventType {
     fn from(entry: catalogue::EventType) -> Self {
-        let catalogue::EventType { name, category, scopes, description, example } = entry;
+        let catalogue::EventType { name, category, scopes, description, example, .. } = entry;
         Self {
             name,
             category,
