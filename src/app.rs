@@ -53,6 +53,9 @@ impl App {
         let transport = Transport::new(guard.clone(), node.webhook_ca_file.as_deref())?;
         let mut connection = direct_database.migrate().await?;
         let keyring = Keyring::open(&mut connection, &master_key).await?;
+        if let Some(retention) = node.retention {
+            retention.store(&mut connection).await?;
+        }
         drop(connection);
 
         let (appended, batches) = mpsc::channel(8);
@@ -72,14 +75,14 @@ impl App {
         });
 
         let node_id = Uuid::new_v4().to_string();
-        let appender = || Appender::new(&database, &node_id, node.retention, appended.clone());
+        let appender = || Appender::new(&database, &node_id, appended.clone());
         let mut loops = JoinSet::new();
         loops.spawn(follower.run());
         loops.spawn(tail::listen(tail.clone(), direct_database, node_id.clone()));
         loops.spawn(Writer { queue: gateway.queue.clone(), appender: appender() }.run());
         loops.spawn(Drainer::new(&database, tail.clone(), appender()).run());
         loops.spawn(gateway.positions.clone().run(database.clone()));
-        loops.spawn(janitor::run(database.clone(), node.retention));
+        loops.spawn(janitor::run(database.clone()));
         if let Some(address) = node.metrics_listen {
             let listener = listen(address)?;
             tracing::info!(address = %listener.local_addr()?, "serving metrics");

@@ -52,9 +52,9 @@ pub struct NodeArgs {
     /// Serve Prometheus /metrics here
     #[arg(long, env = "FEEDGATE_METRICS_LISTEN", value_name = "ADDR")]
     pub metrics_listen: Option<SocketAddr>,
-    /// How long events are kept, from 1s up
-    #[arg(long, env = "FEEDGATE_RETENTION", default_value = "30d", value_name = "TIME")]
-    pub retention: Retention,
+    /// How long events are kept, from 1s up. It is stored for all nodes [default: as stored, at first 30d]
+    #[arg(long, env = "FEEDGATE_RETENTION", value_name = "TIME")]
+    pub retention: Option<Retention>,
     /// Ranges exempt from the webhook address guard, separated by commas; only these take plain http
     #[arg(long, env = "FEEDGATE_WEBHOOK_ALLOW", value_name = "CIDRS", value_parser = parse_guard)]
     pub webhook_allow: Option<Guard>,

@@ -16,9 +16,13 @@ const ROUND_TIMEOUT: Duration = Duration::from_secs(300);
 /// The small tables are swept once in this many rounds.
 const SWEEP_EVERY: u64 = 10;
 
-pub async fn run(database: Database, retention: Retention) {
+pub async fn run(database: Database) {
     let mut connection = Dedicated::new(&database, ROUND_TIMEOUT);
     for round in 0.. {
+        let Ok(retention) = connection.run(async |db| Retention::load(db).await).await else {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            continue;
+        };
         if let Err(error) = connection.run(async move |db| purge(db, retention).await).await {
             tracing::warn!(%error, "could not apply retention; retrying");
         }

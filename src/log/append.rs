@@ -36,7 +36,6 @@ pub struct Appended {
 pub struct Appender {
     connection: Dedicated,
     node: String,
-    retention: Retention,
     appended: mpsc::Sender<Appended>,
 }
 
@@ -50,14 +49,9 @@ struct Minted {
 
 impl Appender {
     /// `node` goes out with each notification, so that this node can ignore its own.
-    pub fn new(
-        database: &Database,
-        node: &str,
-        retention: Retention,
-        appended: mpsc::Sender<Appended>,
-    ) -> Self {
+    pub fn new(database: &Database, node: &str, appended: mpsc::Sender<Appended>) -> Self {
         let connection = Dedicated::new(database, APPEND_TIMEOUT);
-        Self { connection, node: node.to_owned(), retention, appended }
+        Self { connection, node: node.to_owned(), appended }
     }
 
     /// Commits all of `drafts` or none, and in the same transaction deletes `outbox_rows`. If another
@@ -69,11 +63,11 @@ impl Appender {
         drafts: Vec<Draft>,
         outbox_rows: Option<&[i64]>,
     ) -> Result<Vec<Published>> {
-        let (node, retention, batch) = (self.node.as_str(), self.retention, drafts.as_slice());
+        let (node, batch) = (self.node.as_str(), drafts.as_slice());
         let minted =
             self.connection.run(async move |db| match call(db, node, batch, outbox_rows).await {
                 Err(error) if error.sql_state().as_deref() == Some(NO_PARTITION) => {
-                    retention.extend_partitions(db).await?;
+                    Retention::load(db).await?.extend_partitions(db).await?;
                     call(db, node, batch, outbox_rows).await
                 }
                 outcome => outcome,

@@ -35,6 +35,19 @@ impl FromStr for Retention {
 }
 
 impl Retention {
+    pub async fn load(db: &mut PgConnection) -> Result<Self> {
+        let query = sqlx::query_scalar("select period_ms from feedgate.retention");
+        let period_ms: i64 = query.fetch_one(db).await?;
+        Ok(Self(Duration::from_millis(period_ms as u64)))
+    }
+
+    /// Makes this the retention of every node.
+    pub async fn store(self, db: &mut PgConnection) -> Result<()> {
+        let update = sqlx::query("update feedgate.retention set period_ms = $1");
+        update.bind(self.0.as_millis() as i64).execute(db).await?;
+        Ok(())
+    }
+
     /// How often to [`purge`](Self::purge) for an event to go at most a tenth late, or 5 s.
     pub fn interval(self) -> Duration {
         (self.0 / 200).clamp(Duration::from_secs(1), Duration::from_secs(60))

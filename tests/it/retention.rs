@@ -11,7 +11,7 @@ async fn only_a_cursor_that_lost_events_expires_and_its_replacement_loses_no_mor
     let busy = admin.publish(events("busy", 3)).await;
     until("the events are gone", async || site.count("events").await == 0).await;
     node.stop().await;
-    let node = site.node().await;
+    let node = site.node_with(&[("FEEDGATE_RETENTION", "30d")]).await;
     let admin = admin.on(&node);
     let kept = admin.publish(json!([event("quiet"), event("busy")])).await;
 
