@@ -2,11 +2,14 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use clap::ArgAction;
+use clap::builder::BoolishValueParser;
 use ipnet::IpNet;
 
-use crate::db::Database;
+use crate::db::{Address, ConnectionBudget, Connector};
 use crate::keys::MasterKey;
 use crate::log::retention::Retention;
 use crate::webhook::Guard;
@@ -20,10 +23,32 @@ pub struct DatabaseArgs {
 }
 
 impl DatabaseArgs {
-    pub fn database(&self) -> anyhow::Result<Database> {
+    pub fn connector(&self) -> anyhow::Result<Connector> {
         let url =
             self.database_url.as_deref().context("DATABASE_URL (or --database-url) is required")?;
-        Database::new(url).map_err(|cause| anyhow!("DATABASE_URL is not a Postgres URL: {cause}"))
+        connector("DATABASE_URL", url)
+    }
+}
+
+fn connector(setting: &str, url: &str) -> anyhow::Result<Connector> {
+    let address = Address::parse(url, |name| std::env::var(name).ok());
+    Ok(Connector::new(address.map_err(|cause| anyhow!("{setting} is not usable: {cause}"))?))
+}
+
+/// Unsets each of our variables that is empty, as Compose and Helm leave one that has no value.
+///
+/// # Safety
+///
+/// No other thread may be running.
+pub unsafe fn unset_empty_variables() {
+    for (name, value) in std::env::vars_os() {
+        let is_ours = name.to_str().is_some_and(|name| {
+            name == "DATABASE_URL" || name.starts_with("FEEDGATE_") || name.starts_with("PG")
+        });
+        if is_ours && value.as_encoded_bytes().trim_ascii().is_empty() {
+            // SAFETY: the caller has the only thread.
+            unsafe { std::env::remove_var(name) };
+        }
     }
 }
 
@@ -61,6 +86,17 @@ pub struct NodeArgs {
     /// Extra trusted roots for webhook receivers, as PEM
     #[arg(long, env = "FEEDGATE_WEBHOOK_CA_FILE", value_name = "FILE")]
     pub webhook_ca_file: Option<PathBuf>,
+    /// With `false`, this node sends no webhooks. Use it on a restored copy
+    #[arg(long, env = "FEEDGATE_SEND_WEBHOOKS", default_value = "true", value_name = "BOOL")]
+    #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
+    pub send_webhooks: bool,
+    /// The most connections to Postgres that this node opens, from 12 up
+    #[arg(long, env = "FEEDGATE_DATABASE_CONNECTIONS", default_value = "18", value_name = "N")]
+    pub database_connections: ConnectionBudget,
+    /// After SIGTERM, keep serving for this long with /readyz at 503
+    #[arg(long, env = "FEEDGATE_SHUTDOWN_DELAY", default_value = "0s", value_name = "TIME")]
+    #[arg(value_parser = humantime::parse_duration)]
+    pub shutdown_delay: Duration,
 }
 
 #[derive(clap::Args)]
@@ -77,21 +113,20 @@ pub struct ServeArgs {
 }
 
 pub struct Settings {
-    pub database: Database,
-    pub direct_database: Database,
+    pub database: Connector,
+    pub direct_database: Connector,
     pub master_key: MasterKey,
     pub node: NodeArgs,
 }
 
 impl ServeArgs {
     pub fn settings(self) -> anyhow::Result<Settings> {
-        let direct = self.direct_database_url.as_deref().map(Database::new).transpose();
-        let direct = direct.map_err(|cause| {
-            anyhow!("FEEDGATE_DIRECT_DATABASE_URL is not a Postgres URL: {cause}")
-        });
-        match (self.database.database(), direct, self.key.master_key()) {
+        let database = self.database.connector();
+        let direct =
+            self.direct_database_url.map(|url| connector("FEEDGATE_DIRECT_DATABASE_URL", &url));
+        match (database, direct.transpose(), self.key.master_key()) {
             (Ok(database), Ok(direct), Ok(master_key)) => Ok(Settings {
-                direct_database: direct.unwrap_or(database.clone()),
+                direct_database: direct.map_or_else(|| self.database.connector(), Ok)?,
                 database,
                 master_key,
                 node: self.node,

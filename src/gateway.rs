@@ -2,15 +2,14 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use quick_cache::sync::Cache;
-use sqlx::PgPool;
 use uuid::Uuid;
 
 use crate::auth::user::{self, TokenRequest};
 use crate::auth::{Client, FailureLimiter, Grant, IssuedToken, RateLimiter, Token, Tokens, scope};
-use crate::db::Session;
-use crate::digest;
+use crate::db::{Pool, Session};
 use crate::error::{Error, Result};
 use crate::event::Filter;
 use crate::feed::PositionStore;
@@ -19,9 +18,10 @@ use crate::log::{Published, Queue};
 use crate::publish::{self, EventInput};
 use crate::tail::Tail;
 use crate::webhook::{Guard, Webhooks};
+use crate::{digest, erase};
 
 pub struct Gateway {
-    pub pool: PgPool,
+    pub pool: Pool,
     pub tail: Arc<Tail>,
     pub queue: Arc<Queue>,
     pub positions: Arc<PositionStore>,
@@ -32,15 +32,24 @@ pub struct Gateway {
     pub guard: Guard,
     /// By client and journal position, which any change to a webhook moves.
     pub webhook_filters: Cache<(Uuid, i64), Arc<[Filter]>>,
+    /// The node has been told to stop. It may go on serving for a while.
+    pub is_stopping: AtomicBool,
 }
 
 impl Gateway {
     /// Why this node should be sent no traffic, if it should not.
     pub fn unreadiness(&self) -> Option<&'static str> {
-        if self.tail.audience.is_dismissed() {
-            return Some("draining\n");
+        if self.is_stopping.load(Ordering::Relaxed) {
+            Some("draining\n")
+        } else if !self.tail.is_following() {
+            Some("the database is unavailable\n")
+        } else if !self.queue.is_writing() {
+            Some("the database is not committing writes\n")
+        } else if self.pool.database().cannot_connect() {
+            Some("the database gives no connection for requests\n")
+        } else {
+            None
         }
-        (!self.tail.is_following()).then_some("the database is unavailable\n")
     }
 
     /// Checks OAuth2 client credentials.
@@ -112,6 +121,13 @@ impl Call {
         self.caller.require(scope::ISSUE_TOKENS)?;
         self.gateway.tail.sync().await?;
         user::issue_token(&self.gateway.tokens, &self.caller, request)
+    }
+
+    pub async fn erase(&self, request: erase::Request) -> Result<usize> {
+        let erased = erase::erase(&self.gateway.tail.history, &self.caller, request).await?;
+        // As in `show_changes`: this node drops its cached copies before the reply goes out.
+        let _ = self.gateway.tail.sync().await;
+        Ok(erased)
     }
 
     pub fn webhooks(&self) -> Webhooks<'_> {

@@ -84,14 +84,16 @@ impl Keyring {
     /// Opens the database's keyring, making it if this is the first node.
     pub async fn open(db: &mut PgConnection, master: &MasterKey) -> anyhow::Result<Self> {
         let cipher = master.cipher();
+        let mut transaction = db::begin(db).await?;
         let (token_key, secrets_key): (Vec<u8>, Vec<u8>) = sqlx::query_as(
             "insert into feedgate.keyring (token_key, secrets_key) values ($1, $2)
              on conflict (single) do update set single = true returning token_key, secrets_key",
         )
         .bind(cipher.seal(b"token", &random::<32>()))
         .bind(cipher.seal(b"secrets", &random::<32>()))
-        .fetch_one(db)
+        .fetch_one(&mut *transaction)
         .await?;
+        transaction.commit().await?;
         let opened = cipher.open(b"token", &token_key).zip(cipher.open(b"secrets", &secrets_key));
         let (token_key, secrets_key) = opened.context(
             "FEEDGATE_MASTER_KEY is not the master key that this database was set up with",

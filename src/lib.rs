@@ -16,7 +16,7 @@
 //! | [`cli`] | The commands |
 //! | [`app`], [`config`] | Wiring, settings and the drain |
 //! | [`api`] | HTTP, GraphQL and WebSocket: decode, call, encode |
-//! | [`gateway`], [`erase`], [`janitor`] | What spans the modules below |
+//! | [`gateway`], [`erase`], [`maintenance`] | What spans the modules below |
 //! | [`webhook`] | Endpoints, deliveries and the sender |
 //! | [`publish`], [`feed`], [`replay`], [`idempotency`] | The ways in and out |
 //! | [`tail`] | This node's view of the log and of access changes |
@@ -40,10 +40,10 @@ pub mod event;
 pub mod feed;
 pub mod gateway;
 pub mod idempotency;
-pub mod janitor;
 pub mod keys;
 pub mod log;
 pub mod loopback;
+pub mod maintenance;
 pub mod metrics;
 pub mod publish;
 pub mod replay;

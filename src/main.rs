@@ -9,6 +9,8 @@ use tracing_subscriber::EnvFilter;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    // SAFETY: no other thread has been started yet.
+    unsafe { feedgate::config::unset_empty_variables() };
     let cli = Cli::parse();
     // sqlx would log each connection that it replaces during an outage, which is reported once instead.
     let filter = EnvFilter::try_from_env("FEEDGATE_LOG")

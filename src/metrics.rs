@@ -25,6 +25,9 @@ pub struct Metrics {
     pub webhook_attempts: Family<[(&'static str, &'static str); 1], Counter>,
     pub webhook_lag_seconds: Histogram,
     pub ready: Gauge,
+    pub retention_seconds: Gauge,
+    pub oldest_event_age_seconds: Gauge,
+    pub maintenance_succeeded_at: Family<[(&'static str, String); 1], Gauge>,
     registry: Registry,
 }
 
@@ -58,6 +61,19 @@ impl Metrics {
                 "From log to first attempt",
             ),
             ready: add(r, gauge(), "ready", "1 while /readyz answers 200"),
+            retention_seconds: add(r, gauge(), "retention_seconds", "How long events are kept"),
+            oldest_event_age_seconds: add(
+                r,
+                gauge(),
+                "oldest_event_age_seconds",
+                "Age of the oldest event in the log",
+            ),
+            maintenance_succeeded_at: add(
+                r,
+                Family::default(),
+                "maintenance_last_success_timestamp_seconds",
+                "When each maintenance job last had nothing left to do",
+            ),
             registry,
         }
     }

@@ -110,7 +110,9 @@ pub async fn page(history: &History, caller: &Grant, query: Query<'_>) -> Result
             }
             _ => read.end().max(span.after).max(read.watermark),
         };
-        if read.cut_at.is_none() {
+        // Going back in time, nothing is left to show below the watermark.
+        let has_passed_watermark = span.newest_first && end <= read.watermark;
+        if read.cut_at.is_none() || has_passed_watermark {
             return Ok(Page { has_more: false, resume_cursor: end, ..page });
         }
         if page.events.len() < limit {

@@ -28,7 +28,10 @@ pub fn classify(error: &Error) -> (StatusCode, &'static str) {
         Error::IdempotencyKeyReuse => (StatusCode::CONFLICT, "idempotency_key_reuse"),
         Error::RateLimited { .. } => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
         Error::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
-        Error::Unavailable(_) | Error::Database(_) => {
+        Error::Database(_) if error.is_internal() => {
+            (StatusCode::INTERNAL_SERVER_ERROR, "internal_error")
+        }
+        Error::Unavailable(_) | Error::ReadOnly | Error::Database(_) => {
             (StatusCode::SERVICE_UNAVAILABLE, "unavailable")
         }
     }
@@ -36,6 +39,10 @@ pub fn classify(error: &Error) -> (StatusCode, &'static str) {
 
 /// What the caller is told. The database's own words go to the log instead.
 pub fn message(error: &Error) -> String {
+    if error.is_internal() {
+        tracing::error!(%error, "a call failed");
+        return "The gateway failed on this call; its log has the cause.".into();
+    }
     if let Error::Database(_) = error {
         tracing::warn!(%error, "a call failed");
         return "The database is unavailable; try again.".into();

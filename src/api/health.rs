@@ -11,13 +11,28 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 
 use super::Api;
-use crate::db;
+use crate::db::{self, Pool};
+use crate::error::Result;
 use crate::gateway::Gateway;
+use crate::log::expiry;
+use crate::log::retention::Retention;
+use crate::maintenance;
 use crate::metrics::METRICS;
 use crate::publish::outbox;
 
 pub(super) fn routes() -> Router<Arc<Api>> {
-    Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(readiness))
+    Router::new().route("/healthz", get(liveness)).route("/readyz", get(readiness))
+}
+
+/// What a node answers until it has started, which may be long if a migration has to wait.
+pub(super) fn routes_while_starting() -> Router {
+    Router::new()
+        .route("/healthz", get(liveness))
+        .route("/readyz", get(async || (StatusCode::SERVICE_UNAVAILABLE, "starting\n")))
+}
+
+async fn liveness() -> &'static str {
+    "ok\n"
 }
 
 async fn readiness(State(api): State<Arc<Api>>) -> (StatusCode, &'static str) {
@@ -33,13 +48,24 @@ pub fn metrics_routes(gateway: Arc<Gateway>) -> Router {
 
 async fn metrics(State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
     METRICS.ready.set(gateway.unreadiness().is_none().into());
-    let backlog = async { outbox::backlog(&mut *gateway.pool.acquire().await?).await };
-    // A scrape matters most when the database is away, so it then keeps the last figure.
-    if let Ok(rows) = db::within(Duration::from_secs(1), backlog).await {
-        METRICS.outbox_backlog.set(rows);
-    }
+    // A scrape matters most when the database is away, so it then keeps the last figures.
+    let _ = db::within(Duration::from_secs(1), read_shared_figures(&gateway.pool)).await;
     (
         [(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
         METRICS.render(),
     )
+}
+
+/// The figures that are the same on every node.
+async fn read_shared_figures(pool: &Pool) -> Result<()> {
+    let db = &mut *pool.acquire().await?;
+    for job in maintenance::status(db).await? {
+        let succeeded_at = job.succeeded_at.map_or(0, |at| at.timestamp());
+        METRICS.maintenance_succeeded_at.get_or_create(&[("task", job.name)]).set(succeeded_at);
+    }
+    METRICS.retention_seconds.set(Retention::load(db).await?.period().as_secs() as i64);
+    let oldest = expiry::oldest_event_age(db).await?;
+    METRICS.oldest_event_age_seconds.set(oldest.map_or(0, |age| age.num_seconds()));
+    METRICS.outbox_backlog.set(outbox::backlog(db).await?);
+    Ok(())
 }

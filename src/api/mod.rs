@@ -19,7 +19,7 @@ use axum::routing::get;
 use tokio_util::task::TaskTracker;
 
 pub use health::metrics_routes;
-pub use server::serve;
+pub use server::{Routes, serve};
 
 use crate::error::Error;
 use crate::gateway::Gateway;

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::net::{IpAddr, SocketAddr};
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -18,12 +19,16 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
+use crate::error::Error;
+
 /// Also ends idle connections, so it is longer than the 60 s for which load balancers keep theirs.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
+const START_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The connection that a request came on.
 #[derive(Clone)]
@@ -33,8 +38,11 @@ pub(super) struct Peer {
     pub hangup: CancellationToken,
 }
 
+/// A server's routes. They are set once the node has started.
+pub type Routes = Arc<SetOnce<Router>>;
+
 /// Serves until `stop`, then answers the requests in flight.
-pub async fn serve(listener: TcpListener, routes: Router, stop: CancellationToken) {
+pub async fn serve(listener: TcpListener, routes: Routes, stop: CancellationToken) {
     let connections = TaskTracker::new();
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         match accepted {
@@ -52,7 +60,7 @@ pub async fn serve(listener: TcpListener, routes: Router, stop: CancellationToke
     connections.wait().await;
 }
 
-async fn connect(stream: TcpStream, peer: SocketAddr, routes: Router, stop: CancellationToken) {
+async fn connect(stream: TcpStream, peer: SocketAddr, routes: Routes, stop: CancellationToken) {
     let _ = stream.set_nodelay(true);
     let peer = Peer { address: peer.ip(), hangup: CancellationToken::new() };
     let service = service_fn(|request| respond(routes.clone(), request, peer.clone()));
@@ -72,7 +80,7 @@ async fn connect(stream: TcpStream, peer: SocketAddr, routes: Router, stop: Canc
 
 /// No cookie is ever read, so any origin may call.
 async fn respond(
-    routes: Router,
+    routes: Routes,
     mut request: Request<Incoming>,
     peer: Peer,
 ) -> Result<Response, Infallible> {
@@ -83,12 +91,25 @@ async fn respond(
     } else {
         super::rest::normalize(request.uri_mut());
         request.extensions_mut().insert(peer);
-        routes.oneshot(request).await?
+        match routes.get() {
+            Some(routes) => routes.clone().oneshot(request).await?,
+            None => Box::pin(while_starting(routes).oneshot(request)).await?,
+        }
     };
     let headers = response.headers_mut();
     headers.insert(ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
     headers.insert(ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("*"));
     Ok(response)
+}
+
+/// Probes are answered at once. Any other request waits a little, since most starts are quick.
+fn while_starting(routes: Routes) -> Router {
+    super::health::routes_while_starting().fallback(async move |request: axum::extract::Request| {
+        match tokio::time::timeout(START_TIMEOUT, routes.wait()).await {
+            Ok(routes) => routes.clone().oneshot(request).await.into_response(),
+            Err(_) => Error::Unavailable("This node is starting.").into_response(),
+        }
+    })
 }
 
 fn preflight(request: &HeaderMap) -> Response {

@@ -6,11 +6,9 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::{Grant, RateLimit, Scopes, scope};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, sql_state};
 use crate::event::name::{self, Set};
 use crate::{db, keys};
-
-const FOREIGN_KEY_VIOLATION: &str = "23503";
 
 /// Selects [`Client`]s.
 macro_rules! select_clients {
@@ -160,12 +158,15 @@ pub async fn create(
     settings.apply(&mut client)?;
     authority.require_rights_of(&client)?;
     let secret = client.renew_secret();
-    match save(db, &client).await {
-        Err(error) if error.sql_state().as_deref() == Some(FOREIGN_KEY_VIOLATION) => {
-            Err(Error::NotFound("organization"))
+    let mut transaction = db::begin(db).await?;
+    match save(&mut transaction, &client).await {
+        Err(error) if error.has_sql_state(sql_state::FOREIGN_KEY_VIOLATION) => {
+            return Err(Error::NotFound("organization"));
         }
-        saved => saved.map(|()| (client, secret)),
+        saved => saved?,
     }
+    transaction.commit().await?;
+    Ok((client, secret))
 }
 
 pub async fn update(

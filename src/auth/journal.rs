@@ -2,6 +2,7 @@
 
 use sqlx::PgConnection;
 
+use crate::db::batch::ExpiredRows;
 use crate::error::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, sqlx::Type)]
@@ -53,8 +54,6 @@ impl Changes {
     }
 }
 
-pub async fn sweep(db: &mut PgConnection) -> Result<()> {
-    let statement = "delete from feedgate.journal where at < now() - interval '1 hour'";
-    sqlx::query(statement).execute(db).await?;
-    Ok(())
-}
+/// A node that is further behind than this reads everything again.
+pub const EXPIRED_CHANGES: ExpiredRows =
+    ExpiredRows { table: "journal", condition: "at < now() - interval '1 hour'" };

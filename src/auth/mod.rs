@@ -22,6 +22,6 @@ pub use directory::Directory;
 pub use grant::{Grant, Hidden};
 pub use issuer::Issuer;
 pub use organization::Organization;
-pub use rate_limit::{FailureLimiter, RateLimit, RateLimiter};
+pub use rate_limit::{EXPIRED_WINDOWS, FailureLimiter, RateLimit, RateLimiter};
 pub use scope::Scopes;
 pub use token::{IssuedToken, Token, Tokens};

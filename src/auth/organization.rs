@@ -10,10 +10,8 @@ use sqlx::types::Json;
 use super::Issuer;
 use super::catalogue::{self, BuiltIn, EventType};
 use crate::db;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, sql_state};
 use crate::event::{Feed, name};
-
-const UNIQUE_VIOLATION: &str = "23505";
 
 pub struct Organization {
     pub id: CompactString,
@@ -56,16 +54,21 @@ pub(super) async fn lock(db: &mut PgConnection, id: &str) -> Result<Organization
 /// Sets the identity provider whose user tokens are accepted, or with `None` removes it.
 pub async fn set_issuer(db: &mut PgConnection, id: &str, issuer: Option<&Issuer>) -> Result<()> {
     issuer.map(Issuer::validate).transpose()?;
+    let mut transaction = db::begin(db).await?;
     let update = sqlx::query("update feedgate.organizations set issuer = $2 where id = $1");
-    match update.bind(id).bind(issuer.map(Json)).execute(db).await.map_err(Error::from) {
+    match update
+        .bind(id)
+        .bind(issuer.map(Json))
+        .execute(&mut *transaction)
+        .await
+        .map_err(Error::from)
+    {
         Ok(done) if done.rows_affected() == 0 => Err(Error::NotFound("organization")),
-        Err(error) if error.sql_state().as_deref() == Some(UNIQUE_VIOLATION) => {
-            Err(Error::Conflict(
-                "Another organization has this issuer and audience; give each its own audience."
-                    .into(),
-            ))
-        }
-        other => other.map(drop),
+        Err(error) if error.has_sql_state(sql_state::UNIQUE_VIOLATION) => Err(Error::Conflict(
+            "Another organization has this issuer and audience; give each its own audience.".into(),
+        )),
+        Err(error) => Err(error),
+        Ok(_) => Ok(transaction.commit().await?),
     }
 }
 

@@ -9,11 +9,13 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use quick_cache::sync::Cache;
+use sqlx::Postgres;
 use sqlx::postgres::{PgTypeInfo, PgValueRef};
-use sqlx::{PgConnection, PgPool, Postgres};
 use uuid::Uuid;
 
 use super::Grant;
+use crate::db::Pool;
+use crate::db::batch::ExpiredRows;
 use crate::error::{Error, Result};
 
 const UNITS: [(&str, u32); 4] = [("s", 1), ("min", 60), ("h", 3600), ("d", 86400)];
@@ -108,12 +110,12 @@ struct Permits {
 }
 
 pub struct RateLimiter {
-    pool: PgPool,
+    pool: Pool,
     permits: Cache<(Uuid, Window), Arc<tokio::sync::Mutex<Permits>>>,
 }
 
 impl RateLimiter {
-    pub fn new(pool: PgPool) -> Self {
+    pub fn new(pool: Pool) -> Self {
         Self { pool, permits: Cache::new(REMEMBERED_SUBJECTS) }
     }
 
@@ -136,13 +138,13 @@ impl RateLimiter {
         }
         if permits.left == 0 && !permits.spent {
             let wanted = i64::from((window.requests / 100).max(1));
+            let take = sqlx::query_as(include_str!("sql/take_permits.sql"))
+                .bind(subject)
+                .bind(window.seconds as i32)
+                .bind(wanted);
+            let mut connection = self.pool.acquire().await?;
             let (used, seconds_left): (i64, f64) =
-                sqlx::query_as(include_str!("sql/take_permits.sql"))
-                    .bind(subject)
-                    .bind(window.seconds as i32)
-                    .bind(wanted)
-                    .fetch_one(&self.pool)
-                    .await?;
+                connection.read_committed(async move |db| Ok(take.fetch_one(db).await?)).await?;
             let excess = used - i64::from(window.requests);
             *permits = Permits {
                 left: (wanted - excess).clamp(0, wanted) as u32,
@@ -158,12 +160,10 @@ impl RateLimiter {
         permits.left -= 1;
         Ok(())
     }
-
-    pub async fn sweep(db: &mut PgConnection) -> Result<()> {
-        sqlx::query("delete from feedgate.rate_windows where ends_at < now()").execute(db).await?;
-        Ok(())
-    }
 }
+
+pub const EXPIRED_WINDOWS: ExpiredRows =
+    ExpiredRows { table: "rate_windows", condition: "ends_at < now()" };
 
 /// Counts failed token requests on this node. The right secret is never refused, so that a stranger
 /// cannot lock a client out; what the limit saves is the database's work.

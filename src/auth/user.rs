@@ -11,6 +11,7 @@ use super::token::Origin;
 pub use super::token::User;
 use super::{Grant, IssuedToken, Scopes, Tokens, scope};
 use crate::db::Session;
+use crate::db::batch::ExpiredRows;
 use crate::error::{Error, Result};
 use crate::event::name::{self, Set};
 
@@ -46,11 +47,15 @@ pub async fn revoke_tokens(session: &Session, caller: &Grant, user_id: &str) -> 
     name::check("userId", user_id, name::id)?;
     let now = Utc::now();
     let next_second = now.duration_round_up(TimeDelta::seconds(1)).unwrap_or(now);
-    sqlx::query(include_str!("sql/revoke.sql"))
+    let revoke = sqlx::query(include_str!("sql/revoke.sql"))
         .bind(caller.organization.id.as_str())
         .bind(user_id)
         .bind(next_second)
-        .execute(&mut *session.connection().await?)
+        .bind(session.server());
+    session
+        .connection()
+        .await?
+        .read_committed(async move |db| Ok(revoke.execute(db).await?))
         .await?;
     // `iat` counts whole seconds. Answering only in the next one is what lets a token that the
     // provider issues afterwards be told from one that it issued before.
@@ -98,11 +103,7 @@ pub(super) async fn load_revocations(
     Ok(rows.into_iter().map(entry).collect())
 }
 
-/// Forgets revocations whose tokens have all expired.
-pub async fn sweep(db: &mut PgConnection) -> Result<()> {
-    sqlx::query("delete from feedgate.revocations where before_time < $1")
-        .bind(Utc::now() - MAX_TOKEN_AGE - TimeDelta::days(1))
-        .execute(db)
-        .await?;
-    Ok(())
-}
+/// Revocations whose tokens have all expired, with a day to spare.
+pub const EXPIRED_REVOCATIONS: ExpiredRows =
+    ExpiredRows { table: "revocations", condition: "before_time < now() - interval '31 days'" };
+const _: () = assert!(MAX_TOKEN_AGE.num_days() < 31);

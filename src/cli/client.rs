@@ -6,7 +6,7 @@ use super::print;
 use crate::auth::client::{self, Authority::Operator, Patch};
 use crate::auth::{Client, EnvelopeFormat, RateLimit, Scopes, organization};
 use crate::config::DatabaseArgs;
-use crate::webhook;
+use crate::{db, webhook};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -101,7 +101,13 @@ impl From<Settings> for Patch {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
-        let db = &mut self.database.database()?.migrate().await?;
+        let connector = self.database.connector()?;
+        let db = &mut match self.action {
+            Action::List { .. } => {
+                db::open_without_migrating(&connector.accepting_read_only()).await?
+            }
+            _ => db::migrate(&connector).await?,
+        };
         let suspension = |suspended| Patch { suspended: Some(suspended), ..Patch::default() };
         let (id, patch) = match self.action {
             Action::Create { org, settings, envelope } => {

@@ -16,7 +16,7 @@ use crate::auth::catalogue::BuiltIn;
 use crate::auth::client::{self, Authority::Operator, Patch};
 use crate::auth::{organization, scope};
 use crate::config::{NodeArgs, Settings};
-use crate::db::Database;
+use crate::db::{self, Address, Connector};
 use crate::embedded::{self, Postgres};
 use crate::error::Error;
 use crate::keys;
@@ -60,15 +60,19 @@ impl Args {
 
     async fn serve(mut self, database_url: &str, data_dir: &Path) -> anyhow::Result<()> {
         let stop = serve::termination()?;
-        let database = Database::new(database_url)?;
+        // The private server has no TLS, whatever the user's own `PG` variables ask for.
+        let connector = || {
+            Address::parse(database_url, |_| None).map(Connector::new).map_err(anyhow::Error::msg)
+        };
         let secrets =
-            Secrets::ensure(&mut database.migrate().await?, &data_dir.join("dev.json")).await?;
+            Secrets::ensure(&mut db::migrate(&connector()?).await?, &data_dir.join("dev.json"))
+                .await?;
         let master_key = secrets.master_key.parse().map_err(anyhow::Error::msg)?;
         let exempt = &mut self.node.webhook_allow.get_or_insert_default().exempt;
         exempt.extend(["127.0.0.0/8".parse::<ipnet::IpNet>()?, "::1/128".parse()?]);
         let app = App::start(Settings {
-            direct_database: database.clone(),
-            database,
+            direct_database: connector()?,
+            database: connector()?,
             master_key,
             node: self.node,
         })

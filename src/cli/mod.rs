@@ -12,6 +12,7 @@ mod status;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::{DatabaseArgs, ServeArgs};
+use crate::db;
 
 /// Live feeds, replay and webhooks from one Postgres event table
 #[derive(Parser)]
@@ -50,7 +51,7 @@ impl Cli {
         match self.command {
             Command::Dev(args) => args.run().await,
             Command::Serve(args) => serve::run(args).await,
-            Command::Migrate(args) => args.database()?.migrate().await.map(drop),
+            Command::Migrate(args) => db::migrate(&args.connector()?).await.map(drop),
             Command::Org(args) => args.run().await,
             Command::Client(args) => args.run().await,
             Command::Status(args) => args.run().await,

@@ -44,7 +44,7 @@ enum Action {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
-        let db = &mut self.database.database()?.migrate().await?;
+        let db = &mut crate::db::migrate(&self.database.connector()?).await?;
         match self.action {
             Action::Create { id, catalogue } => organization::create(db, &id, &catalogue).await?,
             Action::SetIssuer { id, issuer, audience, jwks_url, scopes, groups_claim } => {

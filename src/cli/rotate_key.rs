@@ -23,7 +23,7 @@ impl Args {
             .new_master_key
             .parse()
             .map_err(|cause| anyhow!("FEEDGATE_NEW_MASTER_KEY {cause}"))?;
-        let db = &mut self.database.database()?.migrate().await?;
+        let db = &mut crate::db::migrate(&self.database.connector()?).await?;
         Keyring::rotate(db, (&self.current.master_key()?, &new), self.end_tokens).await?;
         super::print("Rotated. Running nodes carry on; start each with the new key from now on.")
     }

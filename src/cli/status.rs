@@ -1,14 +1,18 @@
 use std::fmt::Write;
+use std::time::Duration;
 
 use chrono::TimeDelta;
-use indicatif::{HumanBytes, HumanCount};
+use indicatif::{HumanBytes, HumanCount, HumanDuration};
+use sqlx::PgConnection;
 
 use crate::auth::Directory;
 use crate::auth::journal::Changes;
 use crate::config::DatabaseArgs;
-use crate::log::{self, History, Pulse};
+use crate::db::{self, Database};
+use crate::log::retention::Retention;
+use crate::log::{self, History, Pulse, expiry};
 use crate::publish::outbox;
-use crate::webhook;
+use crate::{maintenance, webhook};
 
 /// A webhook further behind than this is listed.
 const LAGGING: TimeDelta = TimeDelta::seconds(5);
@@ -21,55 +25,107 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
-        let database = self.database.database()?;
-        let db = &mut database.migrate().await?;
+        let connector = self.database.connector()?.accepting_read_only();
+        let db = &mut db::open_without_migrating(&connector).await?;
+        let pulse = Pulse::take(db).await?;
+        let database = Database::new(connector);
+        database.set_server(pulse.server);
+
         let mut report = String::new();
+        describe_log(&mut report, db, &pulse).await?;
+        describe_outbox(&mut report, db).await?;
+        describe_maintenance(&mut report, db).await?;
+        describe_webhooks(&mut report, db, &History::new(&database, 1)).await?;
+        super::print(report.trim_end())
+    }
+}
 
-        let (head, size) = (Pulse::take(db).await?.head, log::Size::measure(db).await?);
-        writeln!(report, "Log head:        {head} ({})", head.time().format("%F %T UTC"))?;
-        let (events, bytes) = (HumanCount(size.events as u64), HumanBytes(size.bytes as u64));
-        writeln!(
-            report,
-            "Log size:        about {events} events, {bytes}, {} partitions",
-            size.partitions
-        )?;
-        writeln!(report, "Outbox backlog:  {}", outbox::backlog(db).await?)?;
-        let rejects = outbox::rejects(db).await?;
-        writeln!(
-            report,
-            "Outbox rejects:  {}",
-            rejects.iter().map(|(_, count)| count).sum::<i64>()
-        )?;
-        for (reason, count) in rejects.iter().take(10) {
-            writeln!(report, "  {count} x {reason:?}")?;
-        }
+async fn describe_log(
+    report: &mut String,
+    db: &mut PgConnection,
+    pulse: &Pulse,
+) -> anyhow::Result<()> {
+    let head = pulse.head;
+    writeln!(report, "Log head:        {head} ({})", head.time().format("%F %T UTC"))?;
+    let log::Size { events, bytes, partitions } = log::Size::measure(db).await?;
+    let (events, bytes) = (HumanCount(events as u64), HumanBytes(bytes as u64));
+    writeln!(report, "Log size:        about {events} events, {bytes}, {partitions} partitions")?;
+    writeln!(report, "Retention:       {}", Retention::load(db).await?)?;
+    match expiry::oldest_event_age(db).await? {
+        Some(age) => writeln!(report, "Oldest event:    {} old", rounded(age.as_seconds_f64()))?,
+        None => writeln!(report, "Oldest event:    none")?,
+    }
+    Ok(())
+}
 
-        let (directory, history) = (Directory::default(), History::new(&database));
-        directory.apply(db, &Changes::Unknown, 0).await?;
-        let (webhooks, mut lagging, mut paused) = (webhook::all(db).await?, Vec::new(), Vec::new());
-        for webhook in &webhooks {
-            let name = format!("{} of {:?}", webhook.id, webhook.organization);
-            if !webhook.is_active() {
-                paused.push(format!(
-                    "{name} is paused: {}",
-                    webhook.paused_reason.as_deref().unwrap_or("by its client.")
-                ));
-            } else if let lag = webhook::lag(&history, &directory, webhook).await?
-                && lag > LAGGING
-            {
-                lagging.push(format!("{name} is lagging by {} s", lag.num_seconds()));
+async fn describe_outbox(report: &mut String, db: &mut PgConnection) -> anyhow::Result<()> {
+    writeln!(report, "Outbox backlog:  {}", outbox::backlog(db).await?)?;
+    let rejects = outbox::rejects(db).await?;
+    writeln!(report, "Outbox rejects:  {}", rejects.iter().map(|(_, count)| count).sum::<i64>())?;
+    for (reason, count) in rejects.iter().take(10) {
+        writeln!(report, "  {count} x {reason:?}")?;
+    }
+    Ok(())
+}
+
+async fn describe_maintenance(report: &mut String, db: &mut PgConnection) -> anyhow::Result<()> {
+    let jobs = maintenance::status(db).await?;
+    let failing = jobs.iter().filter(|job| job.error.is_some()).count();
+    writeln!(report, "Maintenance:     {} jobs, {failing} failing", jobs.len())?;
+    for job in jobs {
+        match job.seconds_since_success {
+            Some(seconds) => {
+                write!(report, "  {:<20} succeeded {} ago", job.name, rounded(seconds))?
             }
+            None => write!(report, "  {:<20} has not succeeded yet", job.name)?,
         }
-        write!(
-            report,
-            "Webhooks:        {}, {} lagging, {} paused",
-            webhooks.len(),
-            lagging.len(),
-            paused.len()
-        )?;
-        for line in lagging.iter().chain(&paused) {
-            write!(report, "\n  {line}")?;
+        match job.error {
+            Some(error) => writeln!(report, "; failing: {error:?}")?,
+            None => writeln!(report)?,
         }
-        super::print(report)
+    }
+    Ok(())
+}
+
+async fn describe_webhooks(
+    report: &mut String,
+    db: &mut PgConnection,
+    history: &History,
+) -> anyhow::Result<()> {
+    let directory = Directory::default();
+    directory.apply(db, &Changes::Unknown, 0).await?;
+    let webhooks = webhook::all(db).await?;
+    let mut lagging = Vec::new();
+    let mut paused = Vec::new();
+    for webhook in &webhooks {
+        let name = format!("{} of {:?}", webhook.id, webhook.organization);
+        if !webhook.is_active() {
+            let reason = webhook.paused_reason.as_deref().unwrap_or("by its client.");
+            paused.push(format!("{name} is paused: {reason}"));
+        } else if let lag = webhook::lag(history, &directory, webhook).await?
+            && lag > LAGGING
+        {
+            lagging.push(format!("{name} is lagging by {} s", lag.num_seconds()));
+        }
+    }
+    writeln!(
+        report,
+        "Webhooks:        {}, {} lagging, {} paused",
+        webhooks.len(),
+        lagging.len(),
+        paused.len()
+    )?;
+    for line in lagging.iter().chain(&paused) {
+        writeln!(report, "  {line}")?;
+    }
+    Ok(())
+}
+
+/// In days and hours from two days up, because "4 weeks" could not be compared with a retention of 30 days.
+fn rounded(seconds: f64) -> String {
+    let seconds = seconds.max(0.0) as u64;
+    match seconds / 86400 {
+        0 | 1 => HumanDuration(Duration::from_secs(seconds)).to_string(),
+        days => format!("{days} days {} hours", seconds % 86400 / 3600),
     }
 }

@@ -1,39 +1,66 @@
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use sqlx::PgConnection;
 
-use super::{Database, TRUSTED_IDLE, ping, within};
+use super::{Database, Pool, Pooled};
 use crate::error::Result;
 
-/// One task's own connection, opened when needed and thrown away after any failure.
+/// The connection of one of the node's loops. The loop keeps it between uses, and when Postgres is
+/// full it gets one before any pool does.
 pub struct Dedicated {
-    database: Database,
+    pool: Pool,
     limit: Duration,
-    idle: Option<(PgConnection, Instant)>,
+    kept: Option<Pooled>,
 }
 
 impl Dedicated {
     /// `limit` bounds each use.
     pub fn new(database: &Database, limit: Duration) -> Self {
-        Self { database: database.clone(), limit, idle: None }
+        Self { pool: Pool::for_one_loop(database), limit, kept: None }
     }
 
+    pub fn database(&self) -> &Database {
+        self.pool.database()
+    }
+
+    /// Connects now, for a loop that may have nothing to do until Postgres is full.
+    pub async fn reserve(&mut self) {
+        self.kept = self.pool.acquire().await.ok();
+    }
+
+    /// For work that only reads, or that sets its own isolation level.
     pub async fn run<T>(
         &mut self,
         work: impl AsyncFnOnce(&mut PgConnection) -> Result<T>,
     ) -> Result<T> {
+        self.run_within(self.limit, async move |db| work(db).await).await
+    }
+
+    /// See [`Pooled::read_committed`].
+    pub async fn read_committed<T>(
+        &mut self,
+        work: impl AsyncFnOnce(&mut PgConnection) -> Result<T>,
+    ) -> Result<T> {
+        self.run_within(self.limit, async move |db| db.read_committed(work).await).await
+    }
+
+    pub async fn run_within<T>(
+        &mut self,
+        limit: Duration,
+        work: impl AsyncFnOnce(&mut Pooled) -> Result<T>,
+    ) -> Result<T> {
         let mut connection = self.take().await?;
-        let value = within(self.limit, work(&mut connection)).await?;
-        self.idle = Some((connection, Instant::now()));
+        let value = connection.run(limit, work).await?;
+        self.kept = Some(connection);
         Ok(value)
     }
 
-    async fn take(&mut self) -> Result<PgConnection> {
-        if let Some((mut connection, since)) = self.idle.take()
-            && (since.elapsed() < TRUSTED_IDLE || ping(&mut connection).await.is_ok())
+    async fn take(&mut self) -> Result<Pooled> {
+        if let Some(kept) = self.kept.take()
+            && let Some(usable) = kept.if_usable().await
         {
-            return Ok(connection);
+            return Ok(usable);
         }
-        self.database.connect().await
+        self.pool.acquire().await
     }
 }

@@ -1,87 +1,61 @@
 //! Connections to Postgres that heal by themselves, and the migrations.
 //!
-//! Requests share pools. Each loop that the node cannot do without has a [`Dedicated`] connection,
-//! so an exhausted pool stops neither publishing nor feeds.
+//! - A node never has more connections than its [`ConnectionBudget`].
+//! - Requests share a [`Pool`]. Each loop that the node cannot do without has a [`Dedicated`]
+//!   connection, so an exhausted pool stops neither publishing nor feeds.
+//! - Every setting and lock ends with its transaction, and every prepared statement has a name. A
+//!   pooler may therefore hand a connection to someone else between any two transactions.
 
+mod address;
+pub mod batch;
+mod budget;
+mod connector;
+mod database;
 mod dedicated;
+mod lock;
+mod migrate;
+mod pool;
+mod running;
 mod session;
 mod streak;
+mod tls;
 mod types;
 
 use std::time::Duration;
 
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection, PgConnection, PgPool, Postgres, Transaction};
+use sqlx::{Connection, PgConnection, Postgres, Transaction};
 
+pub use address::Address;
+pub use budget::ConnectionBudget;
+pub use connector::Connector;
+pub use database::Database;
 pub use dedicated::Dedicated;
+pub use lock::Lock;
+pub use migrate::{migrate, open_without_migrating, schema_version};
+pub use pool::{Pool, Pooled};
 pub use session::Session;
 pub use streak::Streak;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, sql_state};
 
-/// sqlx sets no TCP keepalive, so only a deadline notices a peer that has silently gone.
-const PING_TIMEOUT: Duration = Duration::from_secs(2);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// A connection idle for longer is tested before use.
-const TRUSTED_IDLE: Duration = Duration::from_millis(250);
+/// The timeout ends a transaction that a frozen node has left open.
+const BEGIN: &str =
+    "begin isolation level read committed; set local idle_in_transaction_session_timeout = '20s'";
 
-#[derive(Clone)]
-pub struct Database(PgConnectOptions);
+/// Stands for one run of one copy of the database. It changes with a restart, a failover or a restore.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, sqlx::Type)]
+#[sqlx(transparent)]
+pub struct ServerId(i64);
 
-impl Database {
-    pub fn new(url: &str) -> Result<Self, sqlx::Error> {
-        let options = url.parse::<PgConnectOptions>()?.disable_statement_logging();
-        // Poolers refuse `extra_float_digits`, and no query here reads a float as text.
-        let options = options.extra_float_digits(None);
-        Ok(Self(match options.get_application_name() {
-            Some(_) => options,
-            None => options.application_name("feedgate"),
-        }))
-    }
+impl ServerId {
+    /// No server has this id.
+    pub const NONE: Self = Self(0);
 
-    pub async fn connect(&self) -> Result<PgConnection> {
-        within(CONNECT_TIMEOUT, async {
-            let mut connection = self.0.connect().await?;
-            configure(&mut connection).await?;
-            Ok(connection)
-        })
-        .await
-    }
-
-    pub fn pool(&self, size: u32) -> PgPool {
-        PgPoolOptions::new()
-            .max_connections(size)
-            .acquire_timeout(CONNECT_TIMEOUT)
-            .test_before_acquire(false)
-            .after_connect(|connection, _| Box::pin(configure(connection)))
-            .before_acquire(|connection, state| {
-                Box::pin(async move {
-                    if state.idle_for > TRUSTED_IDLE { ping(connection).await } else { Ok(true) }
-                })
-            })
-            // The pool's own test on release has no deadline, and would hold its slot for ever.
-            .after_release(|connection, _| Box::pin(ping(connection)))
-            .connect_lazy_with(self.0.clone())
-    }
-
-    /// Migrates, and returns the connection that it used. A failed run, which would keep the migration
-    /// lock, closes it.
-    pub async fn migrate(&self) -> anyhow::Result<PgConnection> {
-        let mut migrator = sqlx::migrate!();
-        migrator.create_schema("feedgate");
-        migrator.dangerous_set_table_name("feedgate._migrations");
-        let connected = self.connect().await;
-        let mut connection =
-            connected.map_err(|cause| anyhow::anyhow!("could not connect to Postgres: {cause}"))?;
-        let encoding: String =
-            sqlx::query_scalar("show server_encoding").fetch_one(&mut connection).await?;
-        anyhow::ensure!(
-            encoding == "UTF8",
-            "the database's encoding is {encoding}; it must be UTF8"
-        );
-        migrator.run(&mut connection).await?;
-        sqlx::query("select feedgate.repair_privileges()").execute(&mut connection).await?;
-        Ok(connection)
+    /// Fails unless the connection leads to this server. Call it in a transaction, since a pooler
+    /// keeps a connection on one server only that long.
+    pub async fn check(self, db: &mut PgConnection) -> Result<()> {
+        sqlx::query("select feedgate.check_server($1)").bind(self).execute(db).await?;
+        Ok(())
     }
 }
 
@@ -91,7 +65,7 @@ pub async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -
     tokio::time::timeout(limit, work).await.unwrap_or(Err(late))
 }
 
-/// Begins a transaction, or a savepoint, that a frozen node cannot keep open.
+/// Begins a transaction at READ COMMITTED, or a savepoint if one is open.
 pub async fn begin(connection: &mut PgConnection) -> Result<Transaction<'_, Postgres>> {
     if connection.is_in_transaction() {
         return Ok(connection.begin().await?);
@@ -99,20 +73,13 @@ pub async fn begin(connection: &mut PgConnection) -> Result<Transaction<'_, Post
     Ok(connection.begin_with(BEGIN).await?)
 }
 
-const BEGIN: &str = "begin; set local idle_in_transaction_session_timeout = '20s'";
-
-async fn ping(connection: &mut PgConnection) -> Result<bool, sqlx::Error> {
-    let answer = tokio::time::timeout(PING_TIMEOUT, connection.ping()).await;
-    answer.map_err(std::io::Error::from)?.map(|()| true)
-}
-
-async fn configure(connection: &mut PgConnection) -> Result<(), sqlx::Error> {
-    // The log's functions rely on each statement seeing what has committed before it.
-    let isolate = "select set_config('default_transaction_isolation', 'read committed', false)
-                   where current_setting('default_transaction_isolation') <> 'read committed'";
-    sqlx::raw_sql(isolate).execute(&mut *connection).await?;
-    // Ends a statement that we have given up on while it waits for a lock; each retry would otherwise
-    // leave one more backend behind. Servers on some platforms cannot, and refuse.
-    let _ = sqlx::raw_sql("set client_connection_check_interval = '1s'").execute(connection).await;
-    Ok(())
+/// As [`begin`], and each statement is planned for its parameters, so that the conditions that are
+/// not in use fall away.
+pub async fn begin_with_custom_plans(
+    connection: &mut PgConnection,
+) -> Result<Transaction<'_, Postgres>> {
+    let mut transaction = begin(connection).await?;
+    let setting = sqlx::raw_sql("set local plan_cache_mode = force_custom_plan");
+    setting.execute(&mut *transaction).await?;
+    Ok(transaction)
 }

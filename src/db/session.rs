@@ -1,60 +1,75 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use sqlx::pool::PoolConnection;
-use sqlx::{PgConnection, PgPool, Postgres, Transaction};
-use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
+use sqlx::postgres::PgTransactionManager;
+use sqlx::{Connection, PgConnection, SqlStr};
+use sqlx_core::transaction::TransactionManager;
+use tokio::sync::{Mutex, MutexGuard};
 
+use super::{Pool, Pooled, ServerId};
 use crate::error::Result;
-
-type Open = Option<Transaction<'static, Postgres>>;
 
 /// One request's access to the database: a single connection at a time, taken only when needed.
 ///
 /// Between [`begin`](Self::begin) and [`commit`](Self::commit) all of the request's work shares one
 /// transaction, which is how an effect and its idempotency record commit together.
 pub struct Session {
-    pool: PgPool,
-    transaction: Mutex<Open>,
+    pool: Pool,
+    held: Mutex<Option<Box<Pooled>>>,
     was_used: AtomicBool,
 }
 
-pub enum Borrowed<'a> {
-    Pooled { connection: PoolConnection<Postgres>, _turn: MutexGuard<'a, Open> },
-    InTransaction(MappedMutexGuard<'a, PgConnection>),
-}
+/// The session's connection. Unless a transaction is open, dropping this gives it back to the pool.
+pub struct Borrowed<'a>(MutexGuard<'a, Option<Box<Pooled>>>);
 
 impl Session {
-    pub fn new(pool: &PgPool) -> Self {
-        Self { pool: pool.clone(), transaction: Mutex::new(None), was_used: false.into() }
+    pub fn new(pool: &Pool) -> Self {
+        Self { pool: pool.clone(), held: Mutex::new(None), was_used: false.into() }
     }
 
     pub fn was_used(&self) -> bool {
         self.was_used.load(Ordering::Relaxed)
     }
 
-    pub async fn connection(&self) -> Result<Borrowed<'_>> {
-        self.was_used.store(true, Ordering::Relaxed);
-        Ok(match MutexGuard::try_map(self.transaction.lock().await, Option::as_deref_mut) {
-            Ok(connection) => Borrowed::InTransaction(connection),
-            Err(_turn) => Borrowed::Pooled { connection: self.pool.acquire().await?, _turn },
-        })
+    pub fn server(&self) -> ServerId {
+        self.pool.database().server()
     }
 
+    pub async fn connection(&self) -> Result<Borrowed<'_>> {
+        self.was_used.store(true, Ordering::Relaxed);
+        let mut held = self.held.lock().await;
+        if held.is_none() {
+            *held = Some(self.pool.acquire().await?.into());
+        }
+        Ok(Borrowed(held))
+    }
+
+    /// sqlx's own `Transaction` borrows its connection, so it could not be kept here between calls.
     pub async fn begin(&self) -> Result<()> {
-        *self.transaction.lock().await = Some(self.pool.begin_with(super::BEGIN).await?);
-        Ok(())
+        let mut connection = self.connection().await?;
+        let statement = SqlStr::from_static(super::BEGIN);
+        Ok(PgTransactionManager::begin(&mut connection, Some(statement)).await?)
     }
 
     pub async fn commit(&self) -> Result<()> {
-        if let Some(transaction) = self.transaction.lock().await.take() {
-            transaction.commit().await?;
+        if let Some(mut connection) = self.held.lock().await.take() {
+            PgTransactionManager::commit(&mut connection).await?;
         }
         Ok(())
     }
 
     pub async fn roll_back(&self) {
-        self.transaction.lock().await.take();
+        self.held.lock().await.take();
+    }
+}
+
+impl Borrowed<'_> {
+    /// See [`Pooled::read_committed`].
+    pub async fn read_committed<T>(
+        mut self,
+        work: impl AsyncFnOnce(&mut PgConnection) -> Result<T>,
+    ) -> Result<T> {
+        self.0.as_mut().expect("held while borrowed").read_committed(work).await
     }
 }
 
@@ -62,18 +77,18 @@ impl Deref for Borrowed<'_> {
     type Target = PgConnection;
 
     fn deref(&self) -> &PgConnection {
-        match self {
-            Self::Pooled { connection, .. } => connection,
-            Self::InTransaction(connection) => connection,
-        }
+        self.0.as_ref().expect("held while borrowed")
     }
 }
 
 impl DerefMut for Borrowed<'_> {
     fn deref_mut(&mut self) -> &mut PgConnection {
-        match self {
-            Self::Pooled { connection, .. } => connection,
-            Self::InTransaction(connection) => connection,
-        }
+        self.0.as_mut().expect("held while borrowed")
+    }
+}
+
+impl Drop for Borrowed<'_> {
+    fn drop(&mut self) {
+        self.0.take_if(|connection| !connection.is_in_transaction());
     }
 }

@@ -17,10 +17,14 @@ impl Streak {
         self.is_failing.load(Ordering::Relaxed)
     }
 
-    /// Passes `outcome` through. Only a passing fault counts as a failure.
+    /// Passes `outcome` through. An answer such as "no such cursor" is not a failure.
     pub fn note<T>(&self, outcome: Result<T>) -> Result<T> {
-        let fault = outcome.as_ref().err().filter(|error| error.is_passing());
+        let fault =
+            outcome.as_ref().err().filter(|error| error.is_passing() || error.is_internal());
         match (fault, self.is_failing.swap(fault.is_some(), Ordering::Relaxed)) {
+            (Some(error), false) if error.is_internal() => {
+                tracing::error!(work = self.work, %error, "failing; retrying")
+            }
             (Some(error), false) => tracing::warn!(work = self.work, %error, "failing; retrying"),
             (None, true) => tracing::info!(work = self.work, "working again"),
             _ => {}

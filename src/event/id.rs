@@ -11,7 +11,9 @@ use crate::error::{Error, Result};
 ///
 /// The first half holds the *tick* (Unix milliseconds and a 12-bit counter), which is unique in
 /// the log. The second half is random.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(into = "Uuid", from = "Uuid")]
 pub struct EventId(u128);
 

@@ -10,7 +10,7 @@ mod subscription;
 
 pub use pass::{Interruption, Pass};
 pub use position::{Position, PositionName};
-pub use store::{PositionStore, sweep};
+pub use store::{EXPIRED_POSITIONS, PositionStore};
 pub use subscription::{Request, Subscription, Target};
 
 /// About how much a connection is given in one write.

@@ -89,6 +89,11 @@ impl Position {
         }
     }
 
+    /// Stores the position again, for a server that may have missed the commit that created it.
+    pub fn restore(&self) {
+        self.store.restore(self.key, self.is_named, self.confirmed);
+    }
+
     fn save(&mut self, cursor: EventId) {
         (self.confirmed, self.saved_at) = (cursor, Instant::now());
         self.store.save(self.key, cursor);

@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sqlx::PgConnection;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
+use crate::db::batch::ExpiredRows;
 use crate::db::{Database, Dedicated, Streak};
 use crate::error::{Error, Result};
 use crate::event::EventId;
@@ -43,6 +43,17 @@ struct Open {
     is_named: bool,
     start: EventId,
     replies: Vec<oneshot::Sender<Result<EventId>>>,
+    /// No caller will ask again, so it is kept until it has been written.
+    is_restore: bool,
+}
+
+impl Pending {
+    fn add_open(&mut self, key: Uuid, is_named: bool, start: EventId) -> &mut Open {
+        let new = Open { is_named, start, replies: Vec::new(), is_restore: false };
+        let open = self.opens.entry(key).or_insert(new);
+        open.start = open.start.min(start);
+        open
+    }
 }
 
 impl PositionStore {
@@ -58,15 +69,15 @@ impl PositionStore {
     pub(super) async fn open(&self, key: Uuid, is_named: bool, start: EventId) -> Result<EventId> {
         let (reply, answer) = oneshot::channel();
         self.hurry(key);
-        {
-            let mut pending = self.pending.lock();
-            let open =
-                pending.opens.entry(key).or_insert(Open { is_named, start, replies: Vec::new() });
-            open.start = open.start.min(start);
-            open.replies.push(reply);
-        }
+        self.pending.lock().add_open(key, is_named, start).replies.push(reply);
         self.wake.notify_one();
         answer.await.unwrap_or(Err(Error::Unavailable("The position could not be stored.")))
+    }
+
+    /// Stores a position again, unless the table still has it.
+    pub(super) fn restore(&self, key: Uuid, is_named: bool, cursor: EventId) {
+        self.pending.lock().add_open(key, is_named, cursor).is_restore = true;
+        self.wake.notify_one();
     }
 
     pub(super) fn save(&self, key: Uuid, cursor: EventId) {
@@ -97,6 +108,7 @@ impl PositionStore {
 
     pub async fn run(self: Arc<Self>, database: Database) {
         let mut connection = Dedicated::new(&database, Duration::from_secs(5));
+        connection.reserve().await;
         let (streak, mut saved_all_at) = (Streak::new("writing positions"), Instant::now());
         loop {
             let _ = timeout(MIN_SAVE_INTERVAL, self.wake.notified()).await;
@@ -104,7 +116,7 @@ impl PositionStore {
             if batch.opens.is_empty() && batch.hurried.is_empty() && batch.deletes.is_empty() {
                 continue;
             }
-            if streak.note(connection.run(async |db| write(db, &mut batch).await).await).is_err() {
+            if streak.note(write(&mut connection, &mut batch).await).is_err() {
                 self.put_back(batch);
                 sleep(MIN_SAVE_INTERVAL).await;
             }
@@ -132,6 +144,9 @@ impl PositionStore {
             .hurried
             .into_iter()
             .for_each(|(key, cursor)| raise(&mut pending.hurried, key, cursor));
+        for (key, open) in batch.opens.into_iter().filter(|(_, open)| open.is_restore) {
+            pending.add_open(key, open.is_named, open.start).is_restore = true;
+        }
         pending.deletes.extend(batch.deletes);
         pending.flushes.extend(batch.flushes);
     }
@@ -142,28 +157,26 @@ fn raise(cursors: &mut BTreeMap<Uuid, EventId>, key: Uuid, cursor: EventId) {
     *held = cursor.max(*held);
 }
 
-async fn write(db: &mut PgConnection, batch: &mut Pending) -> Result<()> {
+async fn write(connection: &mut Dedicated, batch: &mut Pending) -> Result<()> {
     if !batch.hurried.is_empty() {
-        let (keys, cursors): (Vec<Uuid>, Vec<EventId>) =
-            batch.hurried.iter().map(|(k, c)| (*k, *c)).unzip();
-        sqlx::query(include_str!("sql/save.sql"))
-            .bind(keys)
-            .bind(cursors)
-            .execute(&mut *db)
-            .await?;
+        let save = sqlx::query(include_str!("sql/save.sql"))
+            .bind(Vec::from_iter(batch.hurried.keys().copied()))
+            .bind(Vec::from_iter(batch.hurried.values().copied()));
+        connection.read_committed(async move |db| Ok(save.execute(db).await?)).await?;
     }
     if !batch.deletes.is_empty() {
-        let delete = sqlx::query("delete from feedgate.positions where key = any($1)");
-        delete.bind(&batch.deletes).execute(&mut *db).await?;
+        let delete =
+            sqlx::query("delete from feedgate.positions where key = any($1)").bind(&batch.deletes);
+        connection.read_committed(async move |db| Ok(delete.execute(db).await?)).await?;
         batch.deletes.clear();
     }
     if !batch.opens.is_empty() {
-        let stored: Vec<(Uuid, EventId)> = sqlx::query_as(include_str!("sql/open.sql"))
+        let open = sqlx::query_as(include_str!("sql/open.sql"))
             .bind(Vec::from_iter(batch.opens.keys().copied()))
             .bind(Vec::from_iter(batch.opens.values().map(|open| open.start)))
-            .bind(Vec::from_iter(batch.opens.values().map(|open| open.is_named)))
-            .fetch_all(db)
-            .await?;
+            .bind(Vec::from_iter(batch.opens.values().map(|open| open.is_named)));
+        let stored: Vec<(Uuid, EventId)> =
+            connection.read_committed(async move |db| Ok(open.fetch_all(db).await?)).await?;
         for (key, cursor) in stored {
             for reply in batch.opens.remove(&key).into_iter().flat_map(|open| open.replies) {
                 let _ = reply.send(Ok(cursor));
@@ -173,7 +186,7 @@ async fn write(db: &mut PgConnection, batch: &mut Pending) -> Result<()> {
     Ok(())
 }
 
-pub async fn sweep(db: &mut PgConnection) -> Result<()> {
-    sqlx::query(include_str!("sql/sweep.sql")).execute(db).await?;
-    Ok(())
-}
+pub const EXPIRED_POSITIONS: ExpiredRows = ExpiredRows {
+    table: "positions",
+    condition: "used_at < now() - case when named then interval '1 year' else interval '30 days' end",
+};

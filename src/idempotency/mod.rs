@@ -1,11 +1,13 @@
 //! `Idempotency-Key`: a request has its effect once, and every duplicate gets the same reply.
 
 use bytes::Bytes;
+use chrono::{DateTime, Utc};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
 use crate::auth::Grant;
 use crate::db::Session;
+use crate::db::batch::Step;
 use crate::digest;
 use crate::error::{Error, Result};
 use crate::event::name;
@@ -89,15 +91,15 @@ impl Key {
         reply: Option<&Reply>,
     ) -> Result<Option<Reply>> {
         let ours = reply.map(|reply| cipher.seal(self.key.as_bytes(), &reply.body));
+        let record = sqlx::query_as(include_str!("sql/record.sql"))
+            .bind(self.key)
+            .bind(self.fingerprint)
+            .bind(reply.map(|reply| reply.status as i16))
+            .bind(&ours)
+            .bind(self.safeguard == Safeguard::Log);
+        let connection = session.connection().await?;
         let (fingerprint, status, sealed): (Uuid, Option<i16>, Option<Vec<u8>>) =
-            sqlx::query_as(include_str!("sql/record.sql"))
-                .bind(self.key)
-                .bind(self.fingerprint)
-                .bind(reply.map(|reply| reply.status as i16))
-                .bind(&ours)
-                .bind(self.safeguard == Safeguard::Log)
-                .fetch_one(&mut *session.connection().await?)
-                .await?;
+            connection.read_committed(async move |db| Ok(record.fetch_one(db).await?)).await?;
         if fingerprint != self.fingerprint {
             return Err(Error::IdempotencyKeyReuse);
         }
@@ -111,9 +113,14 @@ impl Key {
     }
 }
 
-pub async fn sweep(db: &mut PgConnection) -> Result<()> {
-    let statement =
-        "delete from feedgate.idempotent_requests where created_at < now() - interval '24 hours'";
-    sqlx::query(statement).execute(db).await?;
-    Ok(())
+/// Deletes the oldest of the keys that have had their 24 hours. `from` is where to start, and moves on.
+pub async fn delete_expired(
+    db: &mut PgConnection,
+    from: &mut DateTime<Utc>,
+    rows: i64,
+) -> Result<Step> {
+    let delete = sqlx::query_as(include_str!("sql/delete_expired.sql")).bind(*from).bind(rows);
+    let (deleted, newest): (i64, Option<DateTime<Utc>>) = delete.fetch_one(db).await?;
+    *from = newest.unwrap_or(*from);
+    Ok(Step::after(deleted as usize, rows))
 }

@@ -5,15 +5,13 @@ use sqlx::PgConnection;
 use tokio::sync::mpsc;
 use uuid::Uuid;
 
-use super::retention::Retention;
-use crate::db::{Database, Dedicated};
-use crate::error::{Error, Result};
+use super::{failover, partitions};
+use crate::db::{Database, Dedicated, ServerId};
+use crate::error::{Error, Result, sql_state};
 use crate::event::{Draft, Event, EventId, Route};
 use crate::metrics::METRICS;
 
 const APPEND_TIMEOUT: Duration = Duration::from_secs(10);
-/// Postgres reports a row that fits no partition as a check violation.
-const NO_PARTITION: &str = "23514";
 
 /// The id that an event has in the log.
 #[derive(Debug, Clone, Copy, serde::Serialize, utoipa::ToSchema)]
@@ -27,6 +25,7 @@ pub struct Published {
 
 /// A batch that this node has committed, for its own tail to use without reading it back.
 pub struct Appended {
+    pub server: ServerId,
     /// No event has a tick between this one and the batch.
     pub previous_tick: i64,
     pub events: Vec<Arc<Event>>,
@@ -42,6 +41,14 @@ pub struct Appender {
 /// For each event whose key was known, the first event's id.
 type Originals = Vec<Option<EventId>>;
 
+#[derive(Clone, Copy)]
+struct Batch<'a> {
+    server: ServerId,
+    node: &'a str,
+    drafts: &'a [Draft],
+    outbox_rows: Option<&'a [i64]>,
+}
+
 struct Minted {
     previous_tick: i64,
     ids: Vec<Published>,
@@ -54,24 +61,42 @@ impl Appender {
         Self { connection, node: node.to_owned(), appended }
     }
 
-    /// Commits all of `drafts` or none, and in the same transaction deletes `outbox_rows`. If another
-    /// node got to those first, the answer is `Conflict`.
+    /// For other statements of the task that appends.
+    pub fn connection(&mut self) -> &mut Dedicated {
+        &mut self.connection
+    }
+
+    /// Commits a small write, which shows that an append could commit too.
+    pub async fn probe(&mut self) -> Result<()> {
+        let server = self.connection.database().server();
+        self.connection
+            .read_committed(async move |db| failover::record_clock_lead(db, server).await)
+            .await
+    }
+
+    /// Commits all of `drafts` or none.
     ///
-    /// After any other error the outcome is unknown, and the caller must not simply try again.
-    pub async fn append(
+    /// After an error the outcome is unknown, and the caller must not simply try again.
+    pub async fn append(&mut self, drafts: Vec<Draft>) -> Result<Vec<Published>> {
+        self.append_to(self.connection.database().server(), drafts, None).await
+    }
+
+    /// As [`append`](Self::append), and in the same transaction deletes `outbox_rows`, which were read
+    /// on `server`. If any of those is gone, nothing is appended and the answer is `Conflict`.
+    pub async fn append_to(
         &mut self,
+        server: ServerId,
         drafts: Vec<Draft>,
         outbox_rows: Option<&[i64]>,
     ) -> Result<Vec<Published>> {
-        let (node, batch) = (self.node.as_str(), drafts.as_slice());
-        let minted =
-            self.connection.run(async move |db| match call(db, node, batch, outbox_rows).await {
-                Err(error) if error.sql_state().as_deref() == Some(NO_PARTITION) => {
-                    Retention::load(db).await?.extend_partitions(db).await?;
-                    call(db, node, batch, outbox_rows).await
-                }
-                outcome => outcome,
-            });
+        let batch = Batch { server, node: &self.node, drafts: &drafts, outbox_rows };
+        let minted = self.connection.run(async move |db| match call(db, batch).await {
+            Err(error) if error.has_sql_state(sql_state::CHECK_VIOLATION) => {
+                partitions::extend(db).await?;
+                call(db, batch).await
+            }
+            outcome => outcome,
+        });
         let Some(Minted { previous_tick, ids }) = minted.await? else {
             return Err(Error::Conflict("These outbox rows were already taken.".into()));
         };
@@ -79,27 +104,24 @@ impl Appender {
         let events: Vec<_> = fresh.map(|(draft, id)| Arc::new(draft.seal(id.event_id))).collect();
         METRICS.events_published.inc_by(events.len() as u64);
         // A tail too busy to take the batch reads it from the table instead.
-        let _ = self.appended.try_send(Appended { previous_tick, events });
+        let _ = self.appended.try_send(Appended { server, previous_tick, events });
         Ok(ids)
     }
 }
 
-async fn call(
-    db: &mut PgConnection,
-    node: &str,
-    drafts: &[Draft],
-    outbox_rows: Option<&[i64]>,
-) -> Result<Option<Minted>> {
+async fn call(db: &mut PgConnection, batch: Batch<'_>) -> Result<Option<Minted>> {
     fn column<'a, T>(drafts: &'a [Draft], pick: impl Fn(&'a Route) -> T) -> Vec<T> {
         drafts.iter().map(|draft| pick(&draft.route)).collect()
     }
 
+    let Batch { server, node, drafts, outbox_rows } = batch;
     // The second half of a random UUID already has the variant bits that an id needs.
     let (_, random_half) = Uuid::new_v4().as_u64_pair();
     let has_keys = drafts.iter().any(|draft| draft.key.is_some());
     let query = sqlx::query_as(
-        "select * from feedgate.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+        "call feedgate.append_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, null, null, null)",
     )
+    .bind(server)
     .bind(node)
     .bind(random_half.to_be_bytes())
     .bind(outbox_rows)
@@ -113,14 +135,13 @@ async fn call(
     .bind(Vec::from_iter(drafts.iter().map(|draft| super::route::pack(&draft.route, draft.size()))))
     .bind(Vec::from_iter(drafts.iter().map(Draft::tail)));
     // `fetch_all` reads on to the server's "ready", which only follows the commit.
-    let mut rows: Vec<(i64, i64, Option<Originals>)> = query.fetch_all(db).await?;
+    let mut rows: Vec<(Option<i64>, Option<i64>, Option<Originals>)> = query.fetch_all(db).await?;
+    let Some((Some(previous_tick), Some(base), originals)) = rows.pop() else { return Ok(None) };
 
-    Ok(rows.pop().map(|(previous_tick, base, originals)| {
-        let id = |index: usize| {
-            let original = originals.as_ref().and_then(|originals| originals[index]);
-            let minted = EventId::from_tick(base + 1 + index as i64, random_half);
-            Published { event_id: original.unwrap_or(minted), duplicate: original.is_some() }
-        };
-        Minted { previous_tick, ids: (0..drafts.len()).map(id).collect() }
-    }))
+    let id = |index: usize| {
+        let original = originals.as_ref().and_then(|originals| originals[index]);
+        let minted = EventId::from_tick(base + 1 + index as i64, random_half);
+        Published { event_id: original.unwrap_or(minted), duplicate: original.is_some() }
+    };
+    Ok(Some(Minted { previous_tick, ids: (0..drafts.len()).map(id).collect() }))
 }

@@ -1,62 +1,131 @@
 //! Removing chosen events. No watermark moves, so no cursor expires.
 
-use futures::TryStreamExt;
+use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
 use super::read::unpack;
+use crate::db::batch::Step;
 use crate::error::Result;
 use crate::event::name::{Set, within};
 use crate::event::{EventId, Feed, Route};
 
 /// Events that match every field that is set.
-pub struct Selection<'a> {
-    pub organization: &'a str,
-    pub user_id: Option<&'a str>,
-    pub group_id: Option<&'a str>,
-    pub device_uid: Option<&'a str>,
-    pub group_limit: Option<&'a Set>,
-    pub device_limit: Option<&'a Set>,
-    pub event_ids: Option<&'a [EventId]>,
+#[derive(Serialize, Deserialize)]
+pub struct Selection {
+    pub organization: String,
+    pub user_id: Option<String>,
+    pub group_id: Option<String>,
+    pub device_uid: Option<String>,
+    pub group_limit: Option<Set>,
+    pub device_limit: Option<Set>,
+    /// In order.
+    pub event_ids: Option<Vec<EventId>>,
 }
 
-impl Selection<'_> {
+impl Selection {
     /// Whether it covers an event of its organization that has this user, group and device.
     pub fn covers(&self, [user, group, device]: [Option<&str>; 3]) -> bool {
-        let wanted = [(self.user_id, user), (self.group_id, group), (self.device_uid, device)];
-        wanted.iter().all(|(wanted, found)| wanted.is_none() || wanted == found)
-            && within(self.group_limit, group)
-            && within(self.device_limit, device)
+        let wanted = [(&self.user_id, user), (&self.group_id, group), (&self.device_uid, device)];
+        wanted.iter().all(|(wanted, found)| wanted.is_none() || wanted.as_deref() == *found)
+            && within(self.group_limit.as_ref(), group)
+            && within(self.device_limit.as_ref(), device)
     }
 }
 
-/// Deletes the selection and, on commit, has every node drop what it holds in memory.
-pub async fn delete(db: &mut PgConnection, selection: &Selection<'_>) -> Result<Vec<EventId>> {
-    let Selection { organization, user_id, group_id, event_ids, .. } = *selection;
-    // Planned anew each time, so that the conditions that are not in use fall away.
-    let mut candidates =
-        sqlx::query_as::<_, (EventId, Vec<u8>)>(include_str!("sql/erasure_candidates.sql"))
-            .persistent(false)
-            .bind(Feed::organization(organization).key)
-            .bind(user_id.map(|user| Feed::user(organization, user).key))
-            .bind(group_id.map(|group| Feed::group(organization, group).key))
-            .bind(event_ids)
-            .fetch(&mut *db);
+/// The part of the log that an erasure has still to look through.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Remainder {
+    after: EventId,
+    upto: EventId,
+}
+
+impl Remainder {
+    /// The whole log as it is now. Events that are published later are not erased.
+    pub async fn whole_log(db: &mut PgConnection) -> Result<Self> {
+        let upto = sqlx::query_scalar("select feedgate.head()").fetch_one(db).await?;
+        Ok(Self { after: EventId::MIN, upto })
+    }
+}
+
+/// Looks at the next `rows` events that may be selected, and deletes and returns those that are.
+pub async fn delete_batch(
+    db: &mut PgConnection,
+    selection: &Selection,
+    remainder: &mut Remainder,
+    rows: i64,
+) -> Result<(Vec<EventId>, Step)> {
+    let (candidates, step) = match &selection.event_ids {
+        Some(ids) => next_by_id(db, ids, remainder, rows).await?,
+        None => next_of_feed(db, selection, remainder, rows).await?,
+    };
     let mut chosen = Vec::new();
-    while let Some((id, packed)) = candidates.try_next().await? {
-        let Route { organization: owner, user_id, group_id, device_uid, .. } = unpack(&packed)?.0;
-        if owner == organization
+    for (id, packed) in candidates {
+        let Route { organization, user_id, group_id, device_uid, .. } = unpack(&packed)?.0;
+        if organization == selection.organization
             && selection.covers([&user_id, &group_id, &device_uid].map(Option::as_deref))
         {
             chosen.push(id);
         }
     }
-    drop(candidates);
+    let Some((first, last)) = chosen.iter().min().zip(chosen.iter().max()) else {
+        return Ok((chosen, step));
+    };
+    // The range tells Postgres which partitions to look in.
+    let delete =
+        "delete from feedgate.events where id = any($1) and id between $2 and $3 returning id";
+    let erased =
+        sqlx::query_scalar(delete).bind(&chosen).bind(first).bind(last).fetch_all(db).await?;
+    Ok((erased, step))
+}
 
-    let delete = sqlx::query_scalar(
-        "delete from feedgate.events where id in (select unnest($1::uuid[])) returning id",
-    );
-    let erased = delete.persistent(false).bind(chosen).fetch_all(&mut *db).await?;
+/// On commit, has every node drop the events that it holds in memory.
+pub async fn announce(db: &mut PgConnection, organization: &str) -> Result<()> {
     let statement = "update feedgate.organizations set erased_at = now() where id = $1";
     sqlx::query(statement).bind(organization).execute(db).await?;
-    Ok(erased)
+    Ok(())
+}
+
+/// An event's id and packed route.
+type Candidate = (EventId, Vec<u8>);
+
+async fn next_by_id(
+    db: &mut PgConnection,
+    ids: &[EventId],
+    remainder: &mut Remainder,
+    rows: i64,
+) -> Result<(Vec<Candidate>, Step)> {
+    let unseen = &ids[ids.partition_point(|id| *id <= remainder.after)..];
+    let batch = &unseen[..unseen.len().min(rows as usize)];
+    remainder.after = batch.last().copied().unwrap_or(remainder.after);
+    let query = sqlx::query_as("select id, route from feedgate.events where id = any($1)");
+    Ok((query.bind(batch).fetch_all(db).await?, Step::after(batch.len(), rows)))
+}
+
+async fn next_of_feed(
+    db: &mut PgConnection,
+    selection: &Selection,
+    remainder: &mut Remainder,
+    rows: i64,
+) -> Result<(Vec<Candidate>, Step)> {
+    let organization = &selection.organization;
+    let (column, feed) = match (&selection.user_id, &selection.group_id) {
+        (Some(user), _) => ("user_feed", Feed::user(organization, user)),
+        (None, Some(group)) => ("group_feed", Feed::group(organization, group)),
+        (None, None) => ("organization_feed", Feed::organization(organization)),
+    };
+    // `= any(array[..])`, with the feed in ORDER BY, keeps the planner off the primary key.
+    let statement = format!(
+        "select id, route from feedgate.events
+         where {column} = any(array[$1]) and id > $2 and id <= $3 order by {column}, id limit $4"
+    );
+    let candidates: Vec<Candidate> = sqlx::query_as(sqlx::AssertSqlSafe(statement))
+        .bind(feed.key)
+        .bind(remainder.after)
+        .bind(remainder.upto)
+        .bind(rows)
+        .fetch_all(db)
+        .await?;
+    remainder.after = candidates.last().map_or(remainder.after, |(id, _)| *id);
+    let step = Step::after(candidates.len(), rows);
+    Ok((candidates, step))
 }

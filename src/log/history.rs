@@ -4,41 +4,43 @@ use std::time::Duration;
 use compact_str::CompactString;
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use sqlx::PgPool;
+use sqlx::PgConnection;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use super::{Page, Span};
-use crate::db::{self, Database};
+use crate::db::{Database, Pool};
 use crate::error::Result;
 use crate::event::{Event, EventId, Feed};
 
-const CONNECTIONS: usize = 6;
-const CONNECTIONS_PER_ORGANIZATION: usize = 3;
-const READ_TIMEOUT: Duration = Duration::from_secs(10);
+const TURN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Reads of the past, on a pool of their own and in turns: neither a mass reconnect nor one
 /// organization's replay can keep the database from anyone else.
 pub struct History {
-    pool: PgPool,
+    pool: Pool,
     turns: Semaphore,
+    turns_per_organization: usize,
     lines: Mutex<HashMap<CompactString, Arc<Semaphore>>>,
 }
 
 /// The right to read now.
 pub struct Turn<'a> {
-    pool: &'a PgPool,
+    pool: &'a Pool,
     _permits: (OwnedSemaphorePermit, SemaphorePermit<'a>),
 }
 
 impl History {
-    pub fn new(database: &Database) -> Self {
-        // One spare, since a connection takes a moment to get back to the pool.
-        let pool = database.pool(CONNECTIONS as u32 + 1);
-        Self { pool, turns: Semaphore::new(CONNECTIONS), lines: Mutex::default() }
+    pub fn new(database: &Database, connections: usize) -> Self {
+        Self {
+            pool: Pool::new(database, connections),
+            turns: Semaphore::new(connections),
+            turns_per_organization: connections.div_ceil(2),
+            lines: Mutex::default(),
+        }
     }
 
     pub async fn turn(&self, organization: &str) -> Turn<'_> {
-        let new_line = || Arc::new(Semaphore::new(CONNECTIONS_PER_ORGANIZATION));
+        let new_line = || Arc::new(Semaphore::new(self.turns_per_organization));
         let line = self.lines.lock().entry(organization.into()).or_insert_with(new_line).clone();
         let own = line.acquire_owned().await.expect("never closed");
         Turn {
@@ -50,12 +52,19 @@ impl History {
 
 impl Turn<'_> {
     pub async fn read(&self, feeds: &[Feed], span: Span) -> Result<Page> {
-        let read = async { super::read(&mut *self.pool.acquire().await?, feeds, span).await };
-        db::within(READ_TIMEOUT, read).await
+        let server = self.pool.database().server();
+        self.run(async move |db| super::read(db, server, feeds, span).await).await
     }
 
     pub async fn events_by_id(&self, ids: &[EventId]) -> Result<Vec<Arc<Event>>> {
-        let read = async { super::events_by_id(&mut *self.pool.acquire().await?, ids).await };
-        db::within(READ_TIMEOUT, read).await
+        let server = self.pool.database().server();
+        self.run(async move |db| super::events_by_id(db, server, ids).await).await
+    }
+
+    pub async fn run<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut PgConnection) -> Result<T>,
+    ) -> Result<T> {
+        self.pool.acquire().await?.run(TURN_TIMEOUT, async move |db| work(db).await).await
     }
 }

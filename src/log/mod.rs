@@ -4,7 +4,10 @@
 
 mod append;
 pub mod erase;
+pub mod expiry;
+pub mod failover;
 mod history;
+pub mod partitions;
 mod pulse;
 mod read;
 pub mod retention;

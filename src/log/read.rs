@@ -5,13 +5,14 @@ use sqlx::{Connection, PgConnection, Row};
 use uuid::Uuid;
 
 use super::route;
+use crate::db::ServerId;
 use crate::error::{Error, Result};
 use crate::event::{Event, EventId, Feed, FeedKind, Route};
 
 /// Left to statistics, the planner sorts a young partition or walks the primary key for a quiet feed.
 /// The settings are local so that they reach no one else through a pooler.
-const BEGIN: &str =
-    "begin read only; set local plan_cache_mode = force_generic_plan; set local jit = off;
+const BEGIN: &str = "begin isolation level read committed read only;
+    set local plan_cache_mode = force_generic_plan; set local jit = off;
     set local enable_seqscan = off; set local enable_bitmapscan = off; set local enable_sort = off;
     set local idle_in_transaction_session_timeout = '20s'";
 
@@ -89,7 +90,7 @@ macro_rules! page {
     ($($rows:expr),+) => {
         concat!(
             "select id, route, case when octet_length(envelope) <= $5 then envelope end from (", $($rows),+, ") page
-             union all select feedgate.head(), feedgate.bounds($1::bigint[]), ''"
+             union all select feedgate.head(), feedgate.bounds($1::bigint[]), '' where feedgate.check_server($6)"
         )
     };
 }
@@ -114,7 +115,12 @@ macro_rules! statement {
 /// Reads the whole log (no feeds), one feed, or the union of a user's feed and their groups'.
 ///
 /// Its transaction ends with the connection's next use, which for a pooled one is its release.
-pub async fn read(db: &mut PgConnection, feeds: &[Feed], span: Span) -> Result<Page> {
+pub async fn read(
+    db: &mut PgConnection,
+    server: ServerId,
+    feeds: &[Feed],
+    span: Span,
+) -> Result<Page> {
     let statement =
         if span.newest_first { statement!(feeds, " desc") } else { statement!(feeds, "") };
     let mut keys = Vec::from_iter(feeds.iter().map(|feed| feed.key));
@@ -126,7 +132,8 @@ pub async fn read(db: &mut PgConnection, feeds: &[Feed], span: Span) -> Result<P
     // full page of them is safe come with their rows; the others are fetched next, as many as fit.
     let small = 2 * span.max_bytes / span.max_events;
     let query = sqlx::query(statement).bind(&keys).bind(span.after).bind(span.before);
-    let mut rows = query.bind(span.max_events as i64).bind(small as i32).fetch(&mut *transaction);
+    let mut rows =
+        query.bind(span.max_events as i64).bind(small as i32).bind(server).fetch(&mut *transaction);
 
     let (events, nothing) = (Vec::with_capacity(span.max_events), EventId::MIN);
     let mut page =
@@ -154,7 +161,7 @@ pub async fn read(db: &mut PgConnection, feeds: &[Feed], span: Span) -> Result<P
     drop(rows);
 
     if !large.is_empty() {
-        page.events.extend(events_by_id(&mut transaction, &large).await?);
+        page.events.extend(events_by_id(&mut transaction, server, &large).await?);
         page.events.sort_by(|left, right| {
             if span.newest_first { right.id.cmp(&left.id) } else { left.id.cmp(&right.id) }
         });
@@ -166,10 +173,15 @@ pub async fn read(db: &mut PgConnection, feeds: &[Feed], span: Span) -> Result<P
 }
 
 /// Those of `ids` that the log holds, in no particular order.
-pub async fn events_by_id(db: &mut PgConnection, ids: &[EventId]) -> Result<Vec<Arc<Event>>> {
+pub async fn events_by_id(
+    db: &mut PgConnection,
+    server: ServerId,
+    ids: &[EventId],
+) -> Result<Vec<Arc<Event>>> {
     let statement = "select e.* from unnest($1::uuid[]) wanted,
-                     lateral (select id, route, envelope from feedgate.events where id = wanted offset 0) e";
-    let mut rows = sqlx::query(statement).bind(ids).fetch(db);
+                     lateral (select id, route, envelope from feedgate.events where id = wanted offset 0) e
+                     where feedgate.check_server($2)";
+    let mut rows = sqlx::query(statement).bind(ids).bind(server).fetch(db);
     let mut events = Vec::with_capacity(ids.len());
     while let Some(row) = rows.try_next().await? {
         events.push(decode(row.try_get(0)?, row.try_get(1)?, row.try_get(2)?)?);

@@ -3,13 +3,15 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use compact_str::CompactString;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
+use tokio::time::timeout_at;
 
 use super::{Appender, Published};
+use crate::db::Streak;
 use crate::error::{Error, Result};
 use crate::event::Draft;
 use crate::metrics::METRICS;
@@ -18,6 +20,11 @@ use crate::metrics::METRICS;
 const BATCH_BYTES: usize = 512 * 1024;
 /// Past this, an organization's publishers are told to come back later.
 const MAX_WAITING_BYTES: usize = 64 << 20;
+/// The writer commits something at least this often, so that it knows whether it can.
+const PROBE_INTERVAL: Duration = Duration::from_secs(2);
+const PROBE_INTERVAL_AFTER_FAILURE: Duration = Duration::from_millis(100);
+/// A writer that has committed nothing for this long is stuck.
+const STUCK_AFTER: Duration = Duration::from_secs(5);
 
 struct Request {
     drafts: Vec<Draft>,
@@ -36,9 +43,16 @@ struct Line {
 pub struct Queue {
     lines: Mutex<VecDeque<Line>>,
     filled: Notify,
+    /// When the writer last committed; `None` if it has failed since.
+    committed_at: Mutex<Option<Instant>>,
 }
 
 impl Queue {
+    /// Whether an event that is published now is likely to be committed.
+    pub fn is_writing(&self) -> bool {
+        self.committed_at.lock().is_some_and(|at| at.elapsed() < STUCK_AFTER)
+    }
+
     /// Commits one organization's events, all or none, in the order given.
     pub async fn append(&self, organization: &str, drafts: Vec<Draft>) -> Result<Vec<Published>> {
         let (reply, answer) = oneshot::channel();
@@ -96,18 +110,47 @@ impl Queue {
 }
 
 pub struct Writer {
-    pub queue: Arc<Queue>,
-    pub appender: Appender,
+    queue: Arc<Queue>,
+    appender: Appender,
+    outages: Streak,
+    probe_at: Instant,
 }
 
 impl Writer {
+    /// Returns once it has shown that it can commit.
+    pub async fn start(queue: Arc<Queue>, appender: Appender) -> Result<Self> {
+        let outages = Streak::new("publishing");
+        let mut writer = Self { queue, appender, outages, probe_at: Instant::now() };
+        writer.probe().await?;
+        Ok(writer)
+    }
+
     pub async fn run(mut self) {
         loop {
-            match self.queue.take_batch() {
-                batch if batch.is_empty() => self.queue.filled.notified().await,
-                batch => self.write(batch).await,
+            let batch = self.queue.take_batch();
+            if batch.is_empty() {
+                let _ = timeout_at(self.probe_at.into(), self.queue.filled.notified()).await;
+            } else {
+                self.write(batch).await;
+            }
+            if Instant::now() >= self.probe_at {
+                let _ = self.probe().await;
             }
         }
+    }
+
+    async fn probe(&mut self) -> Result<()> {
+        let outcome = self.appender.probe().await;
+        self.probe_at = Instant::now() + PROBE_INTERVAL;
+        self.note(outcome)
+    }
+
+    fn note<T>(&mut self, outcome: Result<T>) -> Result<T> {
+        *self.queue.committed_at.lock() = outcome.is_ok().then(Instant::now);
+        if outcome.is_err() {
+            self.probe_at = Instant::now() + PROBE_INTERVAL_AFTER_FAILURE;
+        }
+        self.outages.note(outcome)
     }
 
     /// Drafts are valid by construction, so no request can fail a batch for the others.
@@ -118,7 +161,8 @@ impl Writer {
             replies.push((request.drafts.len(), request.reply));
             drafts.extend(request.drafts);
         }
-        let mut outcome = self.appender.append(drafts, None).await.map(Vec::into_iter);
+        let outcome = self.appender.append(drafts).await;
+        let mut outcome = self.note(outcome).map(Vec::into_iter);
         for (count, reply) in replies {
             let _ = reply.send(match &mut outcome {
                 Ok(ids) => Ok(ids.take(count).collect()),

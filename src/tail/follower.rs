@@ -9,9 +9,10 @@ use tokio::time::{MissedTickBehavior, interval};
 
 use super::{Health, Now, Tail, Topics, Update};
 use crate::auth::journal::{Changes, Kind};
-use crate::db::{Database, Dedicated, Streak};
-use crate::error::Result;
+use crate::db::{self, Database, Dedicated, ServerId, Streak};
+use crate::error::{Error, Result};
 use crate::event::{Event, EventId, Feed};
+use crate::log::failover::{self, PreviousServer};
 use crate::log::{self, Appended, History, Pulse, Span};
 use crate::metrics::METRICS;
 
@@ -30,31 +31,39 @@ pub struct Follower {
     polls: Dedicated,
     database: Database,
     appended: mpsc::Receiver<Appended>,
+    /// What the last good poll found.
+    last_seen: PreviousServer,
 }
 
 impl Follower {
     /// Loads the directory and starts at the log's head.
     pub async fn start(
         database: &Database,
+        history: History,
         appended: mpsc::Receiver<Appended>,
     ) -> Result<(Arc<Tail>, Self)> {
         let mut polls = Dedicated::new(database, POLL_TIMEOUT);
-        let pulse = polls.run(async |db| Pulse::take(db).await).await?;
+        let asked_at = Instant::now();
+        let pulse = adopt_server(&mut polls, None).await?;
         let tail = Arc::new(Tail {
             directory: Arc::default(),
-            history: History::new(database),
+            history,
             audience: Default::default(),
             topics: Topics::new(pulse.head),
             started: Instant::now(),
             polled_at: 0.into(),
             rewinds: 0.into(),
+            server_changes: 0.into(),
             syncs: Default::default(),
             wake: Default::default(),
             polls: Streak::new("following the log"),
             updates: broadcast::Sender::new(256),
         });
-        let follower = Self { tail: tail.clone(), polls, database: database.clone(), appended };
-        follower.reload(pulse.journal).await?;
+        let last_seen = PreviousServer { latest: pulse.latest, asked_at, journal: pulse.journal };
+        let mut follower =
+            Self { tail: tail.clone(), polls, database: database.clone(), appended, last_seen };
+        follower.reload(&pulse).await?;
+        database.set_server(pulse.server);
         Ok((tail, follower))
     }
 
@@ -63,7 +72,7 @@ impl Follower {
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
-                Some(batch) = self.appended.recv() => if self.adopt(batch) { continue },
+                Some(batch) = self.appended.recv() => if self.take_own(batch) { continue },
                 () = self.tail.wake.notified(), if !self.tail.polls.is_failing() => {}
                 _ = ticks.tick() => self.tail.topics.evict(),
             }
@@ -72,9 +81,9 @@ impl Follower {
     }
 
     /// Takes this node's own batch straight from the writer, if nothing lies before it unread.
-    fn adopt(&self, Appended { previous_tick, mut events }: Appended) -> bool {
+    fn take_own(&self, Appended { server, previous_tick, mut events }: Appended) -> bool {
         let position = self.tail.position();
-        if position.tick() < previous_tick {
+        if server != self.database.server() || position.tick() < previous_tick {
             return false;
         }
         events.retain(|event| event.id > position);
@@ -109,29 +118,62 @@ impl Follower {
 
     async fn follow_access(&mut self) -> Result<Now> {
         let tail = self.tail.clone();
-        let pulse = self.polls.run(async |db| Pulse::take(db).await).await?;
+        let asked_at = Instant::now();
+        let mut pulse = self.polls.run(async |db| Pulse::take_for_node(db).await).await?;
         let known = tail.directory.position();
-        if pulse.last_tick < tail.position().tick() || pulse.journal < known {
-            tracing::warn!("the database has gone back in time; starting afresh from its head");
-            self.reload(pulse.journal).await?;
-            tail.rewinds.fetch_add(1, Ordering::Release);
-            self.skip_to(pulse.head);
+        // Reverting a virtual machine takes a server back in time without changing its id.
+        let has_gone_back = pulse.last_tick < tail.position().tick() || pulse.journal < known;
+        if pulse.server != self.database.server() || has_gone_back {
+            pulse = self.change_server().await?;
         } else if pulse.journal > known {
-            match self.polls.run(async |db| apply(db, &tail, known, pulse.journal).await).await? {
-                Changes::Unknown => self.reload(pulse.journal).await?,
-                changes => self.announce(changes),
+            let changes = self.polls.run(async |db| apply(db, &tail, known, &pulse).await).await?;
+            if let Changes::Unknown = changes {
+                self.reload(&pulse).await?;
             }
+            self.announce(changes);
         }
+        self.last_seen = PreviousServer { latest: pulse.latest, asked_at, journal: pulse.journal };
         Ok(Now { head: pulse.head, latest: pulse.latest })
     }
 
-    async fn reload(&self, position: i64) -> Result<()> {
-        let directory = self.tail.directory.clone();
-        Dedicated::new(&self.database, LOAD_TIMEOUT)
-            .run(async move |db| directory.apply(db, &Changes::Unknown, position).await)
-            .await?;
+    /// Starts to follow another server. Nothing that was learned from the previous one is kept: the
+    /// new one may have missed any change, and others may have been made since.
+    async fn change_server(&mut self) -> Result<Pulse> {
+        let tail = self.tail.clone();
+        self.database.set_server(ServerId::NONE);
+        self.database.reconnect_all();
+        let pulse = adopt_server(&mut self.polls, Some(self.last_seen)).await?;
+        let position = tail.position();
+        let has_all_events =
+            self.polls.run(async move |db| failover::has_reached(db, position).await).await?;
+        self.reload(&pulse).await?;
+
+        if has_all_events {
+            tracing::info!("the database has restarted or moved");
+        } else {
+            tracing::warn!(
+                "the database has come back without some events; going on from its head"
+            );
+            tail.rewinds.fetch_add(1, Ordering::Release);
+            self.skip_to(pulse.head);
+        }
+        self.database.set_server(pulse.server);
+        tail.server_changes.fetch_add(1, Ordering::Release);
         self.announce(Changes::Unknown);
-        Ok(())
+        Ok(pulse)
+    }
+
+    /// Reads the whole directory again, from the server that `pulse` came from.
+    async fn reload(&mut self, pulse: &Pulse) -> Result<()> {
+        let directory = self.tail.directory.clone();
+        let (server, position) = (pulse.server, pulse.journal);
+        let load = self.polls.run_within(LOAD_TIMEOUT, async move |db| {
+            let mut transaction = db::begin(db).await?;
+            server.check(&mut transaction).await?;
+            directory.apply(&mut transaction, &Changes::Unknown, position).await?;
+            Ok(transaction.commit().await?)
+        });
+        load.await
     }
 
     fn announce(&self, changes: Changes) {
@@ -157,15 +199,16 @@ impl Follower {
     async fn follow_log(&mut self, head: EventId) -> Result<()> {
         // Saves reading back what this node wrote while the poll was under way.
         while let Ok(batch) = self.appended.try_recv() {
-            self.adopt(batch);
+            self.take_own(batch);
         }
         let position = self.tail.position();
         if head <= position {
             return Ok(());
         }
         let span = Span::after(position, PAGE_EVENTS, PAGE_BYTES);
+        let server = self.database.server();
         let page = self.polls.run(async move |db| {
-            let page = log::read(db, &[], span).await?;
+            let page = log::read(db, server, &[], span).await?;
             // Ends the read's transaction now rather than at the next poll.
             Ok(db.ping().await.map(|()| page)?)
         });
@@ -197,11 +240,26 @@ impl Follower {
     }
 }
 
-/// Brings the directory up to date, unless the journal no longer tells how.
-async fn apply(db: &mut PgConnection, tail: &Tail, known: i64, upto: i64) -> Result<Changes> {
-    let changes = Changes::between(db, known, upto).await?;
-    if let Changes::These(_) = changes {
-        tail.directory.apply(db, &changes, upto).await?;
+/// Adopts the server that the connection leads to, and returns where it then stands.
+async fn adopt_server(polls: &mut Dedicated, previous: Option<PreviousServer>) -> Result<Pulse> {
+    let server =
+        polls.read_committed(async move |db| failover::adopt_server(db, previous).await).await?;
+    let pulse = polls.run(async |db| Pulse::take_for_node(db).await).await?;
+    if pulse.server != server {
+        return Err(Error::Unavailable("The database's address leads to more than one server."));
     }
+    Ok(pulse)
+}
+
+/// Brings the directory up to date, unless the journal no longer tells how.
+async fn apply(db: &mut PgConnection, tail: &Tail, known: i64, pulse: &Pulse) -> Result<Changes> {
+    let mut transaction = db::begin(db).await?;
+    pulse.server.check(&mut transaction).await?;
+    let changes = Changes::between(&mut transaction, known, pulse.journal).await?;
+    if let Changes::These(_) = changes {
+        tail.directory.apply(&mut transaction, &changes, pulse.journal).await?;
+    }
+    // The directory has moved on, so the changes must be announced even if this fails.
+    let _ = transaction.commit().await;
     Ok(changes)
 }

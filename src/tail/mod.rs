@@ -13,7 +13,7 @@ mod topic;
 mod topics;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -77,6 +77,7 @@ pub struct Tail {
     polled_at: AtomicU64,
     polls: Streak,
     rewinds: AtomicU64,
+    server_changes: AtomicU32,
     syncs: Mutex<Vec<oneshot::Sender<Result<Now>>>>,
     wake: Notify,
     updates: broadcast::Sender<Update>,
@@ -102,7 +103,13 @@ impl Tail {
         }
     }
 
-    /// How many times the database has gone back in time, as after a restore or a lossy failover.
+    /// How many times the node has found another server: after a restart, a failover or a restore.
+    #[inline]
+    pub fn server_changes(&self) -> u32 {
+        self.server_changes.load(Ordering::Acquire)
+    }
+
+    /// How many of those servers lacked events that this node had seen.
     #[inline]
     pub fn rewinds(&self) -> u64 {
         self.rewinds.load(Ordering::Acquire)

@@ -2,15 +2,13 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::Webhooks;
+use crate::db;
 use crate::error::Result;
 use crate::event::EventId;
 use crate::replay::Limit;
-
-const SWEEP_BATCH: u64 = 20_000;
 
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, sqlx::Type, utoipa::ToSchema,
@@ -69,7 +67,7 @@ pub(super) fn id(event: EventId, webhook: Uuid) -> Uuid {
 }
 
 /// The first and last id that a delivery of this event can have.
-fn id_range(event: EventId) -> (EventId, EventId) {
+pub(super) fn id_range(event: EventId) -> (EventId, EventId) {
     (EventId::from_tick(event.tick(), 0), EventId::from_tick(event.tick(), u64::MAX))
 }
 
@@ -110,9 +108,9 @@ impl Webhooks<'_> {
             Start::Before(id) => (low.max(id), high),
         };
         let is_backwards = matches!(query.start, Start::Before(_));
-        // Planned anew each time, so that the conditions and the order that are not in use fall away.
+        let mut connection = self.session.connection().await?;
+        let mut transaction = db::begin_with_custom_plans(&mut connection).await?;
         let mut deliveries: Vec<Delivery> = sqlx::query_as(include_str!("sql/deliveries.sql"))
-            .persistent(false)
             .bind(client.id)
             .bind(query.webhook_id)
             .bind(query.event_id)
@@ -121,39 +119,14 @@ impl Webhooks<'_> {
             .bind(high)
             .bind(is_backwards)
             .bind(query.limit.get() as i64 + 1)
-            .fetch_all(&mut *self.session.connection().await?)
+            .fetch_all(&mut *transaction)
             .await?;
+        transaction.commit().await?;
         let has_more = deliveries.len() > query.limit.get();
         deliveries.truncate(query.limit.get());
         if is_backwards {
             deliveries.reverse();
         }
         Ok(Page { deliveries, has_more })
-    }
-}
-
-/// Deletes the deliveries of erased events, in the erasure's transaction.
-pub async fn erase(db: &mut PgConnection, events: &[EventId]) -> Result<()> {
-    // Waits for batches of attempts that are being recorded, and holds back later ones.
-    sqlx::query("select pg_advisory_xact_lock(1717920103, 4)").execute(&mut *db).await?;
-    let (lows, highs): (Vec<_>, Vec<_>) = events.iter().copied().map(id_range).unzip();
-    sqlx::query(include_str!("sql/erase.sql"))
-        .bind(events)
-        .bind(lows)
-        .bind(highs)
-        .execute(db)
-        .await?;
-    Ok(())
-}
-
-/// Deletes the deliveries of events that retention has removed.
-pub async fn sweep(db: &mut PgConnection, purged_to: EventId) -> Result<()> {
-    let statement = "delete from feedgate.deliveries where id = any(array(
-                       select id from feedgate.deliveries where id <= $1 order by id limit $2))";
-    loop {
-        let delete = sqlx::query(statement).persistent(false).bind(id_range(purged_to).1);
-        if delete.bind(SWEEP_BATCH as i64).execute(&mut *db).await?.rows_affected() < SWEEP_BATCH {
-            return Ok(());
-        }
     }
 }

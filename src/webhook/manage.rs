@@ -7,9 +7,10 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::endpoint::select_webhooks;
-use super::{Guard, Secret, Settings, Webhook};
+use super::{Guard, Secret, Settings, Webhook, cleanup};
 use crate::auth::client::{self, Authority};
 use crate::auth::{Client, Grant, scope};
+use crate::db::batch::BatchSize;
 use crate::db::{self, Session};
 use crate::error::{Error, Result};
 use crate::event::{EventId, Filter};
@@ -185,21 +186,12 @@ pub async fn all(db: &mut PgConnection) -> Result<Vec<Webhook>> {
         .await?)
 }
 
-/// Deletes one of a client's webhooks, or all, and says whether there was any.
+/// Deletes one of a client's webhooks, or all, and says whether there was any. Their first deliveries
+/// go at once, and maintenance deletes the rest, which no call can read any longer.
 async fn delete(db: &mut PgConnection, client: Uuid, only: Option<Uuid>) -> Result<bool> {
-    let chosen = "select id from feedgate.webhooks where client_id = $1 and id = coalesce($2, id)";
-    let ids: Vec<Uuid> =
-        sqlx::query_scalar(chosen).bind(client).bind(only).fetch_all(&mut *db).await?;
-    // The bulk goes before the cursor is locked, since the sender's writes wait on that lock.
-    // What the sender may still be writing goes in the last step.
-    for statement in [
-        "delete from feedgate.deliveries where webhook_id = any($1) 
-           and (next_attempt_at is null or next_attempt_at > now() + interval '1 minute')",
-        "delete from feedgate.webhooks where id = any($1)",
-        "delete from feedgate.deliveries where webhook_id = any($1)",
-    ] {
-        sqlx::query(statement).bind(&ids).execute(&mut *db).await?;
-    }
+    let delete = sqlx::query_scalar(include_str!("sql/delete.sql")).bind(client).bind(only);
+    let ids: Vec<Uuid> = delete.fetch_all(&mut *db).await?;
+    cleanup::delete_orphans(db, Some(&ids), BatchSize::default().rows()).await?;
     Ok(!ids.is_empty())
 }
 

@@ -3,6 +3,7 @@
 //! A webhook is a cursor into the log. Every matching event gets a first attempt, in id order, and then
 //! the retries of its policy; each attempt carries the bytes that feeds and replay carry.
 
+pub mod cleanup;
 pub mod delivery;
 mod destination;
 mod endpoint;

@@ -2,16 +2,22 @@
 //! holds the webhook makes them in turn with the rest, also while the webhook is paused.
 
 use chrono::{DateTime, TimeDelta, Utc};
+use sqlx::Postgres;
+use sqlx::postgres::PgArguments;
+use sqlx::query::QueryAs;
 use uuid::Uuid;
 
 use super::delivery::Delivery;
 use super::{Webhook, Webhooks};
+use crate::db;
 use crate::error::{Error, Result};
 use crate::event::EventId;
 use crate::publish::EventInput;
 
 /// A replay stays PENDING this long before its attempt, so that a burst of them comes to one request.
 const REPLAY_DELAY: TimeDelta = TimeDelta::milliseconds(250);
+/// How many dead letters one statement queues.
+const REPLAY_BATCH: i64 = 2000;
 
 impl Webhooks<'_> {
     pub async fn ping(self, id: Uuid) -> Result<Delivery> {
@@ -28,9 +34,7 @@ impl Webhooks<'_> {
             .bind(id)
             .bind(ping.id)
             .bind(&ping.envelope);
-        let queued =
-            queue.bind(Utc::now()).fetch_optional(&mut *self.session.connection().await?).await?;
-        queued.ok_or(Error::NotFound("webhook"))
+        self.queue(queue.bind(Utc::now())).await?.ok_or(Error::NotFound("webhook"))
     }
 
     pub async fn replay_delivery(self, id: Uuid) -> Result<Delivery> {
@@ -48,8 +52,7 @@ impl Webhooks<'_> {
         let queue = sqlx::query_as(include_str!("sql/replay_delivery.sql"))
             .bind(webhook.id)
             .bind(replay_time());
-        let queued = queue.bind(id).fetch_optional(&mut *self.session.connection().await?).await?;
-        queued.ok_or_else(|| {
+        self.queue(queue.bind(id)).await?.ok_or_else(|| {
             Error::Conflict("Only a failed or exhausted delivery can be replayed.".into())
         })
     }
@@ -57,10 +60,36 @@ impl Webhooks<'_> {
     /// Returns how many were queued.
     pub async fn replay_dead_letters(self, webhook_id: Uuid) -> Result<u64> {
         self.reachable(webhook_id).await?;
-        let queue = sqlx::query(include_str!("sql/replay_dead_letters.sql"))
-            .bind(webhook_id)
-            .bind(replay_time());
-        Ok(queue.execute(&mut *self.session.connection().await?).await?.rows_affected())
+        let due_at = replay_time();
+        let mut after = Uuid::nil();
+        let mut queued = 0;
+        loop {
+            let queue = sqlx::query_scalar(include_str!("sql/replay_dead_letters.sql"))
+                .bind(webhook_id)
+                .bind(due_at)
+                .bind(after)
+                .bind(REPLAY_BATCH);
+            let mut connection = self.session.connection().await?;
+            let mut transaction = db::begin_with_custom_plans(&mut connection).await?;
+            let ids: Vec<Uuid> = queue.fetch_all(&mut *transaction).await?;
+            transaction.commit().await?;
+            queued += ids.len() as u64;
+            match ids.iter().max() {
+                Some(last) => after = *last,
+                None => return Ok(queued),
+            }
+        }
+    }
+
+    async fn queue(
+        self,
+        statement: QueryAs<'_, Postgres, Delivery, PgArguments>,
+    ) -> Result<Option<Delivery>> {
+        let mut connection = self.session.connection().await?;
+        let mut transaction = db::begin(&mut connection).await?;
+        let queued = statement.fetch_optional(&mut *transaction).await?;
+        transaction.commit().await?;
+        Ok(queued)
     }
 
     async fn reachable(self, id: Uuid) -> Result<Webhook> {

@@ -56,7 +56,7 @@ async fn start_with_issuer(key: &Key) -> (Site, Node, Caller, Receiver) {
     )
     .await;
     let node = site.node().await;
-    let admin = node.sign_in(&site.client("acme", ALL_SCOPES, &[]).await).await;
+    let admin = site.admin(&node).await;
     (site, node, admin, provider)
 }
 

@@ -151,11 +151,58 @@ async fn events_arrive_in_the_order_of_their_commits() {
     slow.commit().await.unwrap();
 
     let node = site.node().await;
-    let admin = node.sign_in(&site.client("acme", ALL_SCOPES, &[]).await).await;
+    let admin = site.admin(&node).await;
     until("the outbox is drained", async || site.count("outbox").await == 0).await;
     let envelopes = admin.replay("").await;
     assert_eq!(envelopes.len(), 3);
     for (envelope, name) in envelopes.iter().zip(["first", "second", "third"]) {
         assert!(envelope.contains(&format!("commit.{name}")), "{envelopes:?}");
     }
+}
+
+#[tokio::test]
+async fn one_organizations_backlog_does_not_hold_up_anothers_event() {
+    let site = Site::new().await;
+    site.run(&["org", "create", "rival"]).await;
+    site.execute("select feedgate.publish('rival', 'test.flood') from generate_series(1, 5000)")
+        .await;
+    site.execute("select feedgate.publish('acme', 'test.single')").await;
+    let _node = site.node().await;
+    until("the outbox is drained", async || site.count("outbox").await == 0).await;
+    let ahead_of_it =
+        "events where id < (select id from feedgate.events where organization = 'acme')";
+    assert!(site.count(ahead_of_it).await < 1000);
+}
+
+#[tokio::test]
+async fn three_nodes_read_the_outbox_no_more_than_one_would() {
+    const EVENTS: i64 = 20_000;
+    let site = Site::new().await;
+    let nodes = [site.node().await, site.node().await, site.node().await];
+    site.execute(&format!(
+        "select feedgate.publish('acme', 'a.b') from generate_series(1, {EVENTS})"
+    ))
+    .await;
+    until("every event is in the log", async || site.count("events").await == EVENTS).await;
+
+    // A backend reports its statistics when it ends.
+    for node in nodes {
+        node.stop().await;
+    }
+    until("the backends have ended", async || site.node_connections().await == 0).await;
+    let read = "select sum(idx_tup_read)::bigint from pg_stat_user_indexes where relid = 'feedgate.outbox'::regclass";
+    let read: i64 = sqlx::query_scalar(read).fetch_one(&site.db).await.unwrap();
+    // Each row is found, read, locked and deleted.
+    assert!((EVENTS..6 * EVENTS).contains(&read), "{read} index rows were read");
+}
+
+#[tokio::test]
+async fn another_node_takes_the_outbox_over_from_one_that_freezes() {
+    let (site, first, admin) = start().await;
+    until("the first node has the lease", async || site.count("outbox_lease").await == 1).await;
+    let second = site.node().await;
+    let mut socket = Socket::subscribed(&admin.on(&second), "subscribeEvents").await;
+    first.signal(nix::sys::signal::SIGSTOP);
+    sqlx::query(call("event => 'test.after'")).execute(&site.db).await.unwrap();
+    assert!(socket.envelope().await.contains("test.after"));
 }

@@ -7,23 +7,12 @@ use crate::harness::*;
 
 const EVENTS: &str = "/api/v1/events/";
 
-/// Publishes one event, trying again as a client should after `unavailable`.
-async fn publish_when_possible(admin: &Caller) -> Vec<String> {
-    let keyed = json!({"event": "a.b", "idempotencyKey": uuid::Uuid::new_v4()});
-    let attempt = async || {
-        let reply = admin.post(EVENTS, keyed.clone()).await;
-        assert!([(201, "ok"), (503, "unavailable")].contains(&reply.outcome()), "{}", reply.text);
-        (reply.status == 201).then(|| column(&reply.json["data"], "eventId"))
-    };
-    eventually("publishing works", attempt).await
-}
-
 #[tokio::test]
 async fn an_outage_is_reported_as_such_and_then_heals() {
     let mut postgres = Postgres::temporary().await.unwrap();
     let site = Site::on(postgres.url()).await;
     let node = site.node().await;
-    let admin = node.sign_in(&site.client("acme", ALL_SCOPES, &[]).await).await;
+    let admin = site.admin(&node).await;
     let receiver = Receiver::answering(Answer::Status(204)).await;
     admin.webhook(&receiver.url, "").await;
     let mut socket = Socket::subscribed(&admin, r#"subscribeEvents(consumer: "c")"#).await;
@@ -41,7 +30,7 @@ async fn an_outage_is_reported_as_such_and_then_heals() {
     assert_eq!(socket.close_code().await, 1013);
 
     postgres.restart().await.unwrap();
-    let ids = publish_when_possible(&admin).await;
+    let ids = vec![admin.publish_when_possible(event("g")).await];
     until("readiness is back", async || node.is_ready().await).await;
     let mut socket = Socket::connect(&admin).await;
     socket.request("1", r#"subscribeEvents(consumer: "c")"#).await;
@@ -54,8 +43,8 @@ async fn connections_that_are_cut_or_die_silently_are_replaced() {
     let site = Site::new().await;
     let proxy = Proxy::before(&site).await;
     let (node, healthy) =
-        (site.node_with(&[("DATABASE_URL", &proxy.database_url)]).await, site.node().await);
-    let admin = node.sign_in(&site.client("acme", ALL_SCOPES, &[]).await).await;
+        (site.node_with(&[("DATABASE_URL", &proxy.url(&site))]).await, site.node().await);
+    let admin = site.admin(&node).await;
     let mut socket = Socket::subscribed(&admin, "subscribeEvents").await;
     let listeners = async || {
         let query = "select count(*) from pg_stat_activity where datname = current_database() and (query ilike 'listen%' or query = 'select')";
@@ -65,9 +54,11 @@ async fn connections_that_are_cut_or_die_silently_are_replaced() {
     for fault in [Proxy::cut, Proxy::silence] {
         admin.ask("{ clients { id } replayEvents { hasMore } }").await;
         fault(&proxy);
-        let ids =
-            [admin.on(&healthy).publish(event("g")).await, publish_when_possible(&admin).await]
-                .concat();
+        let ids = [
+            admin.on(&healthy).publish(event("g")).await,
+            vec![admin.publish_when_possible(event("g")).await],
+        ]
+        .concat();
         assert_eq!(socket.ids(2).await, ids);
         until("the pools work", async || {
             admin.code("{ clients { id } replayEvents { hasMore } }").await == "ok"

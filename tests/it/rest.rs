@@ -189,13 +189,21 @@ async fn a_key_belongs_to_one_subject_and_one_body_for_a_day() {
 }
 
 #[tokio::test]
-async fn a_passing_fault_is_not_cached() {
+async fn neither_an_outage_nor_an_internal_error_is_cached() {
     let (site, _node, admin) = start().await;
-    site.execute("alter table feedgate.events add constraint broken check (false) not valid").await;
-    assert_eq!(keyed(&admin, EVENTS, "k", &event("g")).await.outcome(), (503, "unavailable"));
-    site.execute("alter table feedgate.events drop constraint broken").await;
-    let retried = keyed(&admin, EVENTS, "k", &event("g")).await;
-    assert!(retried.status == 201 && !retried.headers.contains_key("x-idempotent-replayed"));
+    for (cause, outcome) in
+        [("disk_full", (503, "unavailable")), ("division_by_zero", (500, "internal_error"))]
+    {
+        site.execute(&format!(
+            "create function public.fail() returns trigger language plpgsql as $$ begin raise {cause}; end $$;
+             create trigger fail before insert on feedgate.events execute function public.fail()"
+        ))
+        .await;
+        assert_eq!(keyed(&admin, EVENTS, cause, &event("g")).await.outcome(), outcome);
+        site.execute("drop function public.fail cascade").await;
+        let retried = keyed(&admin, EVENTS, cause, &event("g")).await;
+        assert!(retried.status == 201 && !retried.headers.contains_key("x-idempotent-replayed"));
+    }
 }
 
 #[tokio::test]

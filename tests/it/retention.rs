@@ -62,40 +62,22 @@ async fn the_cursor_of_an_emptied_log_is_good() {
 }
 
 #[tokio::test]
-async fn a_partition_is_dropped_behind_a_slow_reader_without_stalling_anyone() {
+async fn the_setting_changes_the_stored_retention_and_a_node_without_it_keeps_that() {
     let site = Site::new().await;
-    // A log that began 40 days ago, with one event in its first partition.
-    site.execute(
-        "update feedgate.log_state set origin = feedgate.cursor_at(now() - interval '41 days');
-         do $$ declare ends bigint := (feedgate.clock_tick() >> 12) - 39 * 86400000::bigint; begin
-           execute format('create table feedgate.events_0_%s partition of feedgate.events for values from (%L) to (%L)', ends,
-             feedgate.tick_id(0, '\\x0000000000000000'), feedgate.tick_id(ends << 12, '\\x0000000000000000'));
-         end $$;
-         insert into feedgate.events values (feedgate.cursor_at(now() - interval '40 days'), 1, null, null, false, false,
-           'acme', decode(repeat('00', 36), 'hex'), '{}')",
-    )
-    .await;
-    let mut slow_reader = site.db.begin().await.unwrap();
-    sqlx::query("select count(*) from feedgate.events").execute(&mut *slow_reader).await.unwrap();
+    site.add_old_partition(1).await;
+    site.node_with(&[("FEEDGATE_RETENTION", "365d")]).await.stop().await;
 
+    site.execute("update feedgate.maintenance_jobs set succeeded_at = null").await;
     let node = site.node().await;
-    let admin = node.sign_in(&site.client("acme", ALL_SCOPES, &[]).await).await;
-    until("the detach is waiting", async || site.count("partitions where detaching").await == 1)
-        .await;
-    assert_eq!(site.count("watermarks").await, 1);
-    let ids = admin.publish(event("g")).await;
-    assert_eq!(admin.replay_ids("").await, ids);
-
-    // The next node has to finish a detach that was interrupted.
-    node.kill().await;
-    site.execute("select pg_terminate_backend(pid) from pg_stat_activity where datname = current_database() and query like 'alter table%'").await;
-    slow_reader.commit().await.unwrap();
-    let node = site.node().await;
-    until("the partition is gone", async || {
-        site.count("partitions where name like 'events_0_%'").await == 0
+    until("every job has run", async || {
+        site.count("maintenance_jobs where succeeded_at is null").await == 0
     })
     .await;
-    assert_eq!(admin.on(&node).replay_ids("").await, ids);
+    assert_eq!((site.count("events").await, site.count("watermarks").await), (1, 0));
+    assert_eq!(node.metric("retention_seconds").await, 365.0 * 86400.0);
+
+    site.node_with(&[("FEEDGATE_RETENTION", "1min")]).await.stop().await;
+    until("the other node has removed the event", async || site.count("events").await == 0).await;
 }
 
 #[tokio::test]

@@ -46,10 +46,40 @@ async fn the_readmes_production_commands_start_a_node() {
 async fn nothing_depends_on_the_search_path() {
     for search_path in ["''", "feedgate", "public"] {
         let site = Site::empty().await;
-        let database = site.database_name();
-        site.execute(&format!("alter database {database} set search_path = {search_path}")).await;
+        site.set(&format!("search_path = {search_path}")).await;
         site.run(&["org", "create", "acme", "--catalogue", "documents"]).await;
         let node = site.node().await;
-        assert_works(&node.sign_in(&site.client("acme", ALL_SCOPES, &[]).await).await).await;
+        assert_works(&site.admin(&node).await).await;
     }
+}
+
+#[tokio::test]
+async fn a_role_that_owns_only_the_schema_can_migrate_and_serve() {
+    let site = Site::empty().await;
+    let role = site.role().await;
+    site.execute_as_superuser(&format!("create schema feedgate authorization {}", role.name)).await;
+    let url = role.url(&site);
+    site.run(&["org", "create", "acme", "--catalogue", "documents", "--database-url", &url]).await;
+    let node = site.node_with(&[("DATABASE_URL", &url)]).await;
+    let client = site.client("acme", ALL_SCOPES, &["--database-url", &url]).await;
+    assert_works(&node.sign_in(&client).await).await;
+}
+
+#[tokio::test]
+async fn a_variable_that_is_empty_counts_as_unset() {
+    let empty = [
+        "FEEDGATE_METRICS_LISTEN",
+        "FEEDGATE_RETENTION",
+        "FEEDGATE_WEBHOOK_CA_FILE",
+        "FEEDGATE_DIRECT_DATABASE_URL",
+        "FEEDGATE_DATABASE_CONNECTIONS",
+        "FEEDGATE_SEND_WEBHOOKS",
+        "FEEDGATE_SHUTDOWN_DELAY",
+        "FEEDGATE_LOG",
+        "PGSSLMODE",
+        "PGSSLROOTCERT",
+    ];
+    let (_site, node, admin) = start_with(&empty.map(|name| (name, ""))).await;
+    assert_works(&admin).await;
+    assert!(node.log().contains("listening"));
 }

@@ -34,7 +34,9 @@ impl From<Vec<ServerError>> for Errors {
         errors.iter_mut().for_each(describe);
         let own = || errors.iter().filter_map(ServerError::source::<Error>);
         // A passing fault comes first: it decides whether the caller should try again.
-        Self { cause: own().find(|error| error.is_passing()).or(own().next()).cloned(), errors }
+        let fault =
+            own().find(|error| error.is_passing()).or(own().find(|error| error.is_internal()));
+        Self { cause: fault.or(own().next()).cloned(), errors }
     }
 }
 

@@ -49,7 +49,7 @@ async fn answer(api: Arc<Api>, request: Request, accepts: Accepts) -> Result<Res
     }
     let admitted = api.gateway.admit(exchange::authorization(&head.headers)).await;
     let text = match &admitted {
-        Err(error) if error.is_passing() => {
+        Err(error) if error.is_passing() || error.is_internal() => {
             body::discard(content);
             return Err(error.clone());
         }
@@ -119,8 +119,9 @@ fn respond(answer: Answer, accepts: Accepts) -> Response {
         Answer::Refused(errors) => to_json(&errors).into_response(),
         Answer::Executed { response, pages, cause } => {
             // What proxies and retry policies act on gets its status; other errors are only in the body.
+            let is_fault = |error: &Error| error.is_passing() || error.is_internal();
             let decisive = cause.filter(|it| {
-                it.is_passing() || matches!(it, Error::Unauthenticated(_) | Error::Suspended)
+                is_fault(it) || matches!(it, Error::Unauthenticated(_) | Error::Suspended)
             });
             let has_data = match &response.data {
                 Value::Object(fields) => fields.values().any(|field| *field != Value::Null),
@@ -131,7 +132,7 @@ fn respond(answer: Answer, accepts: Accepts) -> Response {
             } else {
                 pages.write(&response).into_response()
             };
-            match decisive.filter(|error| !(has_data && error.is_passing())) {
+            match decisive.filter(|error| !(has_data && is_fault(error))) {
                 Some(error) => (classify(&error).0, headers(&error), response).into_response(),
                 None => response,
             }

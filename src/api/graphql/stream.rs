@@ -75,7 +75,9 @@ pub(super) async fn open(
 
     let start = match outcome.await.map_err(|_| Error::Unavailable("This node is stopping."))? {
         Ok(start) => start,
-        Err(Errors { cause: Some(error), .. }) if error.is_passing() => return Err(error),
+        Err(Errors { cause: Some(error), .. }) if error.is_passing() || error.is_internal() => {
+            return Err(error);
+        }
         Err(errors) => return Ok(format.single(&to_json(&errors))),
     };
     let first = match format {

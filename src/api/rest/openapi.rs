@@ -15,7 +15,7 @@ use crate::event::{Device, EventId, partner_envelope};
 use crate::publish::EventInput;
 
 /// What every route that needs a token may answer.
-const REFUSALS: [(&str, &str); 8] = [
+const REFUSALS: [(&str, &str); 9] = [
     ("400", "The request is not valid; the message names the field and the cause"),
     ("401", "The token is missing, malformed, expired or revoked"),
     ("403", "`insufficient_scope`, `scope_not_available` or `partner_suspended`"),
@@ -23,6 +23,7 @@ const REFUSALS: [(&str, &str); 8] = [
     ("409", "`conflict`, `version_conflict` or `idempotency_key_reuse`"),
     ("413", "Past a limit"),
     ("429", "Over the rate limit; see Retry-After"),
+    ("500", "`internal_error`: a fault in the gateway, whose log has the cause"),
     ("503", "The database is unavailable; see Retry-After"),
 ];
 

@@ -127,6 +127,7 @@ fn oauth_code(error: &Error) -> &'static str {
         Error::Unauthenticated(_) | Error::RateLimited { .. } => "invalid_client",
         Error::Suspended => "unauthorized_client",
         Error::InsufficientScope(_) => "invalid_scope",
+        _ if error.is_internal() => "server_error",
         _ => "temporarily_unavailable",
     }
 }

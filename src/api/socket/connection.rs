@@ -28,7 +28,7 @@ use crate::api::graphql::Params;
 use crate::error::Error;
 use crate::feed::{HEARTBEAT, Interruption, Pass};
 use crate::metrics::METRICS;
-use crate::tail::Seat;
+use crate::tail::{Health, Seat};
 
 const INIT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a restarting node waits for a client to confirm what it has received.
@@ -57,6 +57,8 @@ pub struct Connection {
     /// Until `connection_init`, this is its deadline.
     heartbeat_at: Instant,
     drain_deadline: Option<Instant>,
+    /// The tail's count of server changes when the positions were last known to be stored.
+    server_changes: u32,
 }
 
 impl Connection {
@@ -68,6 +70,7 @@ impl Connection {
     ) -> Box<Self> {
         METRICS.sockets.inc();
         Box::new(Self {
+            server_changes: api.gateway.tail.server_changes(),
             api,
             wire,
             session: Session::new(dialect),
@@ -91,8 +94,13 @@ impl Connection {
     async fn close(&mut self, end: End) {
         // Dropping a subscription has its position saved, for the node that the client goes to next.
         let has_positions = self.operations.positions().next().is_some();
+        let may_have_failed_over = end == Some(Close::TRY_AGAIN);
+        if may_have_failed_over {
+            self.restore_positions();
+        }
         (self.operations, self.task, self.seat) = Default::default();
-        if has_positions && end == Some(Close::RESTART) {
+        let can_write = self.api.gateway.tail.health() != Health::Lost;
+        if has_positions && can_write && (may_have_failed_over || end == Some(Close::RESTART)) {
             let _ = tokio::time::timeout(DRAIN_TIMEOUT, self.api.gateway.positions.flush()).await;
         }
         if let (Dialect::Legacy, Some(Close { code: 4403, reason })) = (self.session.dialect, &end)
@@ -110,6 +118,9 @@ impl Connection {
         }
         let is_draining = self.api.gateway.tail.audience.is_dismissed();
         let may_send = self.check_pass()?;
+        if self.server_changes != self.api.gateway.tail.server_changes() {
+            self.restore_positions();
+        }
         // A pass that cannot be checked starts no query either.
         let has_unread = (may_send || self.pass.is_none()) && self.receive(cx, is_draining)?;
         if now >= self.heartbeat_at {
@@ -137,6 +148,11 @@ impl Connection {
         }
         self.alarm.watch(cx);
         Ok(())
+    }
+
+    fn restore_positions(&mut self) {
+        self.server_changes = self.api.gateway.tail.server_changes();
+        self.operations.positions().for_each(|(position, _)| position.restore());
     }
 
     fn check_pass(&mut self) -> Result<bool, Close> {

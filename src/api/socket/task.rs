@@ -36,7 +36,8 @@ pub async fn authenticate(api: Arc<Api>, authorization: Option<String>) -> Done 
         .and_then(|token| Pass::new(&gateway.tail, token))
     {
         Ok(pass) => Done::Authenticated(pass),
-        Err(error) if error.is_passing() => Done::Closing(Close::TRY_AGAIN),
+        // The stock client would give up for good after 1011, even when another node could serve it.
+        Err(error) if error.is_passing() || error.is_internal() => Done::Closing(Close::TRY_AGAIN),
         Err(error) => Done::Closing(forbidden(&error)),
     }
 }

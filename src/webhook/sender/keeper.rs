@@ -27,8 +27,8 @@ const CLAIM_BATCH: usize = 5000;
 pub(super) struct Keeper {
     sender: Arc<Sender>,
     connection: Dedicated,
-    /// With the tail's count of rewinds when it was taken.
-    lease: Option<(Lease, u64)>,
+    /// With the tail's count of server changes when it was taken.
+    lease: Option<(Lease, u32)>,
     held: HashMap<Uuid, Held>,
     workers: JoinSet<Uuid>,
     /// Webhooks whose workers have stopped, and that are still to be released.
@@ -86,7 +86,7 @@ impl Keeper {
         }
         if let Some((lease, _)) = self.lease {
             // If this fails the lease runs out by itself.
-            let _ = self.connection.run(async move |db| lease.end(db).await).await;
+            let _ = self.connection.read_committed(async move |db| lease.end(db).await).await;
         }
     }
 
@@ -95,23 +95,29 @@ impl Keeper {
         if !self.finished.is_empty() {
             self.sender.recorder.flush().await?;
             let finished = self.finished.clone();
-            self.connection.run(async move |db| lease.release(db, &finished).await).await?;
+            self.connection
+                .read_committed(async move |db| lease.release(db, &finished).await)
+                .await?;
             std::mem::take(&mut self.finished).into_iter().for_each(|id| self.drop_webhook(id));
         }
         let mut stale = self.sender.roster.lock().take_stale().filter(|_| !self.is_unsure);
         let running = self.held.values().filter(|held| !held.is_stopping).count();
         if !is_draining && running < share {
             let wanted = (share - running).min(CLAIM_BATCH);
-            let claimed =
-                self.connection.run(async move |db| lease.claim(db, wanted).await).await?;
+            let claimed = self
+                .connection
+                .read_committed(async move |db| lease.claim(db, wanted).await)
+                .await?;
             stale.iter_mut().for_each(|stale| stale.extend(&claimed));
         } else if running > share + share.div_ceil(10) {
             self.shed(running - share);
         }
 
         let wanted = stale.clone();
-        let webhooks =
-            self.connection.run(async move |db| lease.load(db, wanted.as_deref()).await).await?;
+        let webhooks = self
+            .connection
+            .read_committed(async move |db| lease.load(db, wanted.as_deref()).await)
+            .await?;
         let found: HashSet<Uuid> = webhooks.iter().map(|webhook| webhook.id).collect();
         for id in stale.unwrap_or_else(|| self.held.keys().copied().collect()) {
             if !found.contains(&id) {
@@ -125,21 +131,24 @@ impl Keeper {
     /// Returns the lease, which is a new one if the old one was lost, and this node's share.
     async fn renew(&mut self, is_draining: bool) -> Result<(Lease, usize)> {
         loop {
-            let (began, rewinds) = (Instant::now(), self.sender.tail.rewinds());
+            let began = Instant::now();
+            let server_changes = self.sender.tail.server_changes();
             if let Some((lease, _)) =
-                self.lease.as_mut().filter(|(_, taken_at)| *taken_at == rewinds)
+                self.lease.as_mut().filter(|(_, taken_at)| *taken_at == server_changes)
             {
                 lease.round += 1;
                 let (lease, held) = (*lease, (!is_draining).then_some(self.held.len()));
-                if let Some(share) =
-                    self.connection.run(async move |db| lease.renew(db, held).await).await?
+                if let Some(share) = self
+                    .connection
+                    .read_committed(async move |db| lease.renew(db, held).await)
+                    .await?
                 {
                     *self.sender.safe_until.lock() =
                         began + lease::TERM - request::TIMEOUT - SAFETY_MARGIN;
                     return Ok((lease, share));
                 }
             }
-            if self.lease.take().is_some() {
+            if let Some((lost, _)) = self.lease.take() {
                 tracing::warn!(
                     webhooks = self.held.len(),
                     "lost the lease on this node's webhooks"
@@ -149,10 +158,16 @@ impl Keeper {
                     .for_each(|id| self.drop_webhook(id));
                 self.workers.shutdown().await;
                 self.finished.clear();
+                // A new server may still have the lease, and its webhooks need not wait for it to run out.
+                self.connection.read_committed(async move |db| lost.end(db).await).await?;
             }
-            let lease = self.connection.run(async |db| Lease::take(db).await).await?;
+            let server = self.connection.database().server();
+            let lease = self
+                .connection
+                .read_committed(async move |db| Lease::take(db, server).await)
+                .await?;
             self.sender.recorder.restart(lease);
-            self.lease = Some((lease, rewinds));
+            self.lease = Some((lease, server_changes));
         }
     }
 

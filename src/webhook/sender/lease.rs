@@ -5,6 +5,7 @@ use std::time::Duration;
 use sqlx::PgConnection;
 use uuid::Uuid;
 
+use crate::db::{self, ServerId};
 use crate::error::Result;
 use crate::webhook::Webhook;
 use crate::webhook::endpoint::select_webhooks;
@@ -19,13 +20,16 @@ pub(super) struct Lease {
     pub id: Uuid,
     /// Rises before each renewal.
     pub round: i64,
+    /// What is done under the lease is recorded only here. Another server may lack the retries that were
+    /// recorded earlier, and a cursor saved there would then skip their events.
+    pub server: ServerId,
 }
 
 impl Lease {
-    pub async fn take(db: &mut PgConnection) -> Result<Self> {
+    pub async fn take(db: &mut PgConnection, server: ServerId) -> Result<Self> {
         let id = Uuid::new_v4();
         sqlx::query("insert into feedgate.leases (id) values ($1)").bind(id).execute(db).await?;
-        Ok(Self { id, round: 0 })
+        Ok(Self { id, round: 0, server })
     }
 
     /// Returns how many webhooks this node ought to hold, or `None` if the lease is gone.
@@ -68,7 +72,10 @@ impl Lease {
                     .bind(ids)
             }
         };
-        Ok(query.persistent(false).fetch_all(db).await?)
+        let mut transaction = db::begin_with_custom_plans(db).await?;
+        let webhooks = query.fetch_all(&mut *transaction).await?;
+        transaction.commit().await?;
+        Ok(webhooks)
     }
 
     pub async fn release(self, db: &mut PgConnection, ids: &[Uuid]) -> Result<()> {

@@ -18,14 +18,13 @@ mod worker;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use sqlx::PgPool;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 pub use request::{TIMEOUT, Transport, client_builder};
 
-use crate::db::Database;
+use crate::db::{Database, Pool};
 use crate::event::EventId;
 use crate::keys::Cipher;
 use crate::tail::{Health, Tail};
@@ -35,7 +34,7 @@ use roster::Roster;
 
 pub struct Sender {
     tail: Arc<Tail>,
-    pool: PgPool,
+    pool: Pool,
     cipher: Arc<Cipher>,
     transport: Transport,
     recorder: Recorder,
@@ -50,7 +49,7 @@ pub struct Sender {
 
 impl Sender {
     pub fn new(
-        database: &Database,
+        pool: Pool,
         tail: Arc<Tail>,
         cipher: Arc<Cipher>,
         transport: Transport,
@@ -58,7 +57,7 @@ impl Sender {
         Arc::new(Self {
             dispatched: Mutex::new(tail.position()),
             tail,
-            pool: database.pool(2),
+            pool,
             cipher,
             transport,
             recorder: Recorder::default(),

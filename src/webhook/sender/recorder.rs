@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
 use super::lease::Lease;
-use crate::db::{self, Database, Dedicated, Streak};
+use crate::db::{self, Database, Dedicated, ServerId, Streak};
 use crate::error::{Error, Result};
 use crate::event::EventId;
 use crate::webhook::delivery::{Attempt, Status};
@@ -57,6 +57,7 @@ pub(super) struct Pause {
 #[derive(Default)]
 struct Batch {
     lease: Uuid,
+    server: ServerId,
     standings: BTreeMap<Uuid, Standing>,
     records: BTreeMap<Uuid, Record>,
     pauses: Vec<Pause>,
@@ -73,7 +74,7 @@ pub(super) struct Recorder {
 impl Recorder {
     /// Forgets what was done under an earlier lease: it could no longer be written.
     pub fn restart(&self, lease: Lease) {
-        *self.batch.lock() = Batch { lease: lease.id, ..Batch::default() };
+        *self.batch.lock() = Batch { lease: lease.id, server: lease.server, ..Batch::default() };
     }
 
     pub fn is_full(&self) -> bool {
@@ -115,19 +116,23 @@ impl Recorder {
 
     pub async fn run(&self, database: &Database) {
         let mut connection = Dedicated::new(database, Duration::from_secs(10));
+        connection.reserve().await;
         let streak = Streak::new("recording webhook attempts");
         loop {
             self.filled.notified().await;
             let _ = timeout(GATHER, self.awaited.notified()).await;
             let mut batch = {
                 let mut pending = self.batch.lock();
-                let empty = Batch { lease: pending.lease, ..Batch::default() };
+                let empty =
+                    Batch { lease: pending.lease, server: pending.server, ..Batch::default() };
                 std::mem::replace(&mut *pending, empty)
             };
             // Writing a batch twice changes nothing, so an unknown outcome is simply tried again.
             while !(batch.standings.is_empty() && batch.pauses.is_empty())
                 && batch.lease == self.batch.lock().lease
-                && streak.note(connection.run(async |db| write(db, &batch).await).await).is_err()
+                && streak
+                    .note(connection.read_committed(async |db| write(db, &batch).await).await)
+                    .is_err()
             {
                 sleep(Duration::from_millis(250)).await;
             }
@@ -169,6 +174,7 @@ async fn write(db: &mut PgConnection, batch: &Batch) -> Result<()> {
         .bind(Vec::from_iter(records().map(Record::attempt_count)))
         .bind(Vec::from_iter(records().map(|it| it.next_attempt_at)))
         .bind(Vec::from_iter(records().map(encode)))
+        .bind(batch.server)
         .execute(db)
         .await?;
     Ok(())

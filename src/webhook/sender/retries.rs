@@ -8,7 +8,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use uuid::Uuid;
 
 use super::Sender;
-use crate::db::{self, Streak};
+use crate::db::{self, ServerId, Streak};
 use crate::error::Result;
 use crate::event::{Event, EventId};
 use crate::log;
@@ -92,6 +92,7 @@ impl Retries {
     ) {
         let load = async {
             sender.recorder.flush().await?;
+            let server = sender.pool.database().server();
             let db = &mut *sender.pool.acquire().await?;
             let query = sqlx::query_as(include_str!("sql/due.sql"))
                 .bind(webhook)
@@ -102,7 +103,7 @@ impl Retries {
             let due = rows.iter().take(BATCH).take_while(|row| row.next_attempt_at <= now).count();
             let next_at = rows.get(due).map(|row| row.next_attempt_at);
             rows.truncate(due);
-            Ok(Self { due: into_jobs(db, rows).await?, next_at })
+            Ok(Self { due: into_jobs(db, server, rows).await?, next_at })
         };
         match LOADS.note(db::within(LOAD_TIMEOUT, load).await) {
             Ok(loaded) => *self = loaded,
@@ -114,9 +115,13 @@ impl Retries {
 }
 
 /// Fetches the rows' events, and deletes the rows whose events are gone.
-async fn into_jobs(db: &mut sqlx::PgConnection, rows: Vec<Row>) -> Result<VecDeque<Job>> {
+async fn into_jobs(
+    db: &mut sqlx::PgConnection,
+    server: ServerId,
+    rows: Vec<Row>,
+) -> Result<VecDeque<Job>> {
     let events =
-        log::events_by_id(db, &Vec::from_iter(rows.iter().map(|row| row.event_id))).await?;
+        log::events_by_id(db, server, &Vec::from_iter(rows.iter().map(|row| row.event_id))).await?;
     let mut jobs = VecDeque::new();
     for Row { id, event_id, attempt_count, last_chance, ping_envelope, .. } in rows {
         let event =

@@ -37,55 +37,100 @@ pub struct Row {
     seen: Seen,
 }
 
-pub struct Log(Vec<Row>);
+/// The events after `cursor`.
+async fn read_rows(db: &PgPool, cursor: Uuid) -> Vec<Row> {
+    let query =
+        "select organization, envelope::json ->> 'userId', envelope::json ->> 'groupId', envelope
+                 from feedgate.events where id > $1 order by id";
+    let row = |(organization, user_id, group_id, envelope): (String, String, String, String)| {
+        let origin =
+            serde_json::from_str(&envelope[envelope.rfind('[').unwrap()..envelope.len() - 2])
+                .unwrap();
+        Row { organization, user_id, group_id, origin, seen: Seen::of(&envelope) }
+    };
+    sqlx::query_as(query).bind(cursor).fetch(db).map_ok(row).try_collect().await.unwrap()
+}
+
+/// What old primaries had committed and their asynchronous standbys lacked. Nothing else may be missing.
+#[derive(Clone, Default)]
+pub struct Lost {
+    events: Vec<Row>,
+    /// Of those events, and of the outbox's rows.
+    origins: HashSet<(usize, usize)>,
+}
+
+impl Lost {
+    pub async fn add_difference(&mut self, old: &PgPool, new: &PgPool) {
+        let head = sqlx::query_scalar("select feedgate.head()").fetch_one(new).await.unwrap();
+        let events = read_rows(old, head).await;
+        self.origins.extend(events.iter().map(|row| row.origin));
+        self.events.extend(events);
+
+        let waiting = async |db| -> HashSet<String> {
+            let query =
+                sqlx::query_scalar("select input::json #>> '{data,at}' from feedgate.outbox");
+            query.fetch(db).try_collect().await.unwrap()
+        };
+        for origin in waiting(old).await.difference(&waiting(new).await) {
+            self.origins.insert(serde_json::from_str(origin).unwrap());
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.origins.len()
+    }
+}
+
+pub struct Log {
+    rows: Vec<Row>,
+    lost: Lost,
+}
 
 impl Log {
-    pub async fn read(db: &PgPool) -> Self {
-        let rows = sqlx::query_as("select organization, envelope::json ->> 'userId', envelope::json ->> 'groupId', envelope
-             from feedgate.events order by id").fetch(db);
-        let row =
-            |(organization, user_id, group_id, envelope): (String, String, String, String)| {
-                let origin = serde_json::from_str(
-                    &envelope[envelope.rfind('[').unwrap()..envelope.len() - 2],
-                )
-                .unwrap();
-                Row { organization, user_id, group_id, origin, seen: Seen::of(&envelope) }
-            };
-        Self(rows.map_ok(row).try_collect().await.unwrap())
+    pub async fn read(db: &PgPool, lost: Lost) -> Self {
+        Self { rows: read_rows(db, Uuid::nil()).await, lost }
     }
 
     pub fn seen_by(&self, sees: fn(&Row) -> bool) -> Vec<Seen> {
-        self.0.iter().filter(|row| sees(row)).map(|row| row.seen).collect()
+        self.rows.iter().filter(|row| sees(row)).map(|row| row.seen).collect()
+    }
+
+    /// The events that such a consumer may rightly have been sent, though the log no longer has them.
+    pub fn lost_to(&self, sees: fn(&Row) -> bool) -> HashSet<Uuid> {
+        self.lost.events.iter().filter(|row| sees(row)).map(|row| row.seen.id).collect()
     }
 
     /// Each acknowledged event is in the log once, under the id that was returned, in its publisher's order.
     pub fn check_acknowledged(&self, acknowledged: &[Acknowledged]) -> Result<(), String> {
-        let (mut ids, mut counts) = (HashMap::new(), HashMap::new());
-        for Row { origin: origin @ (publisher, number), seen, .. } in &self.0 {
-            let count = counts.entry(publisher).or_insert(0);
-            if number != count {
-                return Err(format!(
-                    "publisher {publisher}'s event {number} stands where {count} should"
-                ));
+        let (mut ids, mut last_numbers) = (HashMap::new(), HashMap::new());
+        for Row { origin: origin @ (publisher, number), seen, .. } in &self.rows {
+            if let Some(last) =
+                last_numbers.insert(publisher, number).filter(|last| *last >= number)
+            {
+                return Err(format!("publisher {publisher}'s event {number} stands after {last}"));
             }
-            *count += 1;
             ids.insert(*origin, seen.id);
         }
         for Acknowledged { publisher, number, id } in acknowledged {
-            let stored = ids
-                .get(&(*publisher, *number))
-                .ok_or_else(|| format!("{publisher}/{number} is lost"))?;
-            if id.as_ref().is_some_and(|id| *id != stored.to_string()) {
-                return Err(format!(
-                    "{publisher}/{number} was acknowledged as {id:?} and is {stored}"
-                ));
+            let origin = (*publisher, *number);
+            match ids.get(&origin) {
+                None if self.lost.origins.contains(&origin) => {}
+                None => return Err(format!("{publisher}/{number} is lost")),
+                Some(stored) if id.as_ref().is_some_and(|id| *id != stored.to_string()) => {
+                    return Err(format!(
+                        "{publisher}/{number} was acknowledged as {id:?} and is {stored}"
+                    ));
+                }
+                Some(_) => {}
             }
         }
         Ok(())
     }
 
     pub fn without_one(&self) -> Self {
-        Self(self.0[..self.0.len() - 1].to_vec())
+        let mut rows = self.rows.clone();
+        rows.remove(rows.iter().rposition(|row| !self.lost.origins.contains(&row.origin)).unwrap());
+        Self { rows, lost: self.lost.clone() }
     }
 }
 
@@ -110,6 +155,12 @@ pub struct History {
 impl History {
     pub fn shared(name: &'static str, promise: Promise) -> Arc<Mutex<Self>> {
         Mutex::new(Self { name, events: Vec::new(), refused: HashSet::new(), promise }).into()
+    }
+
+    pub fn without(&self, lost: &HashSet<Uuid>) -> Self {
+        let mut copy = self.clone();
+        copy.events.retain(|seen| !lost.contains(&seen.id));
+        copy
     }
 
     pub fn check(&self, expected: &[Seen]) -> Result<(), String> {
@@ -144,8 +195,8 @@ impl History {
     pub fn spoiled(&self, log: &Log) -> BTreeMap<&'static str, Self> {
         let firsts = Vec::from_iter(self.events.iter().filter(|seen| !seen.is_retry));
         let (early, late) = (*firsts[0], **firsts.iter().max_by_key(|seen| seen.id).unwrap());
-        let owner = &log.0.iter().find(|row| row.seen.id == early.id).unwrap().organization;
-        let stranger = log.0.iter().find(|row| row.organization != *owner);
+        let owner = &log.rows.iter().find(|row| row.seen.id == early.id).unwrap().organization;
+        let stranger = log.rows.iter().find(|row| row.organization != *owner);
         let with = |change: &dyn Fn(&mut Vec<Seen>)| {
             let mut copy = self.clone();
             change(&mut copy.events);

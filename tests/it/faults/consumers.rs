@@ -1,5 +1,6 @@
 //! Consumers that reconnect for ever, to any node, and now and then cut their own connection.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -106,13 +107,13 @@ impl Consumer {
         consumers
     }
 
-    /// The history, once it has every event or has long stopped growing.
-    pub async fn finish(self, expected: &[Seen]) -> History {
+    /// The history without the `lost` events, once it has every other or has long stopped growing.
+    pub async fn finish(self, expected: &[Seen], lost: &HashSet<uuid::Uuid>) -> History {
         let (mut length, mut grew_at) = (0, tokio::time::Instant::now());
         while grew_at.elapsed() < DEADLINE
             && !self.task.as_ref().is_some_and(|task| task.is_finished())
         {
-            let history = self.history.lock().clone();
+            let history = self.history.lock().without(lost);
             if history.check(expected).is_ok() {
                 break;
             }
@@ -121,7 +122,7 @@ impl Consumer {
             }
             tokio::time::sleep(Duration::from_millis(500)).await;
         }
-        self.history.lock().clone()
+        self.history.lock().without(lost)
     }
 }
 

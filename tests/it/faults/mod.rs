@@ -4,15 +4,15 @@
 //! `FAULT_SEED`, `FAULT_EVENTS` and `FAULT_COUNT` make a longer run; see docs/guarantees.md.
 
 mod checker;
+mod cluster;
 mod consumers;
 mod publishers;
+mod revocations;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use feedgate::embedded::Postgres;
-use nix::sys::signal::Signal;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
@@ -20,8 +20,10 @@ use tokio::time::sleep;
 
 use crate::harness::*;
 use checker::Log;
+use cluster::{Cluster, FAULTS};
 use consumers::Consumer;
 use publishers::{BATCH, Door};
+use revocations::Revocations;
 
 /// Where the nodes are now. Clients pick one at random for each try, as a load balancer would.
 #[derive(Clone)]
@@ -33,79 +35,13 @@ impl Balancer {
     }
 }
 
-#[derive(Debug, Clone, Copy)]
-enum Fault {
-    Kill,
-    Terminate,
-    Freeze,
-    CutDatabase,
-    SilenceDatabase,
-    CrashPostgres,
-}
-
-const FAULTS: [Fault; 6] = [
-    Fault::Kill,
-    Fault::Terminate,
-    Fault::Freeze,
-    Fault::CutDatabase,
-    Fault::SilenceDatabase,
-    Fault::CrashPostgres,
-];
-
-struct Cluster {
-    postgres: Postgres,
-    site: Site,
-    nodes: Vec<(Node, Proxy)>,
-    balancer: Balancer,
-}
-
-impl Cluster {
-    async fn start() -> Self {
-        let postgres = Postgres::temporary().await.unwrap();
-        let site = Site::on(postgres.url()).await;
-        site.run(&["org", "create", "rival"]).await;
-        let mut nodes = Vec::new();
-        for _ in 0..3 {
-            let proxy = Proxy::before(&site).await;
-            nodes.push((site.node_with(&[("DATABASE_URL", &proxy.database_url)]).await, proxy));
-        }
-        let balancer =
-            Balancer(Mutex::new(nodes.iter().map(|(node, _)| node.address).collect()).into());
-        Self { postgres, site, nodes, balancer }
-    }
-
-    async fn suffer(&mut self, fault: Fault, victim: usize, length: Duration) {
-        let (node, proxy) = &mut self.nodes[victim];
-        match fault {
-            Fault::Kill | Fault::Terminate => {
-                let is_graceful = matches!(fault, Fault::Terminate);
-                node.signal(if is_graceful { Signal::SIGTERM } else { Signal::SIGKILL });
-                assert_eq!(node.exit().await.success(), is_graceful);
-                *node = self.site.node_with(&[("DATABASE_URL", &proxy.database_url)]).await;
-                self.balancer.0.lock()[victim] = node.address;
-            }
-            Fault::Freeze => {
-                node.signal(Signal::SIGSTOP);
-                sleep(length).await;
-                node.signal(Signal::SIGCONT);
-            }
-            Fault::CutDatabase => proxy.cut(),
-            Fault::SilenceDatabase => proxy.silence(),
-            Fault::CrashPostgres => {
-                self.postgres.crash().await;
-                self.postgres.restart().await.unwrap();
-            }
-        }
-    }
-}
-
 fn setting(name: &str, default: usize) -> usize {
     std::env::var(name).map_or(default, |text| text.parse().expect(name))
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn nothing_acknowledged_is_lost_reordered_or_leaked_under_faults() {
-    let (seed, faults) = (setting("FAULT_SEED", 1), setting("FAULT_COUNT", 12));
+    let (seed, faults) = (setting("FAULT_SEED", 1), setting("FAULT_COUNT", FAULTS.len()));
     let batches_per_fault = setting("FAULT_EVENTS", 12_000).div_ceil(faults * BATCH);
     let mut rng = fastrand::Rng::with_seed(seed as u64);
     let mut cluster = Cluster::start().await;
@@ -126,17 +62,20 @@ async fn nothing_acknowledged_is_lost_reordered_or_leaked_under_faults() {
     for (publisher, door) in doors.into_iter().enumerate() {
         publishers.spawn(door.publish(publisher, cluster.balancer.clone(), allowance.clone()));
     }
+    let mut revocations = Revocations::new(&cluster.balancer, &acme);
     let mut deck = Vec::new();
     for _ in 0..faults {
         if deck.is_empty() {
             deck.extend(FAULTS);
             rng.shuffle(&mut deck);
         }
+        let fault = deck.pop().unwrap();
+        cluster.prepare(fault).await;
+        let user = revocations.sign_in_next_user().await;
         allowance.add_permits(batches_per_fault);
         sleep(Duration::from_millis(rng.u64(..100))).await;
-        cluster
-            .suffer(deck.pop().unwrap(), rng.usize(..3), Duration::from_millis(rng.u64(200..3000)))
-            .await;
+        cluster.suffer(fault, rng.usize(..3), Duration::from_millis(rng.u64(200..3000))).await;
+        revocations.revoke(user).await;
         until("the publishers have caught up", async || allowance.available_permits() == 0).await;
     }
     allowance.close();
@@ -144,7 +83,9 @@ async fn nothing_acknowledged_is_lost_reordered_or_leaked_under_faults() {
     assert_eq!(acknowledged.len(), faults * batches_per_fault * BATCH);
     until("the outbox is drained", async || cluster.site.count("outbox").await == 0).await;
 
-    let log = Log::read(&cluster.site.db).await;
+    revocations.check_every_node().await;
+
+    let log = Log::read(&cluster.site.db, cluster.lost.clone()).await;
     log.check_acknowledged(&acknowledged).unwrap();
     assert!(
         log.without_one().check_acknowledged(&acknowledged).is_err(),
@@ -152,7 +93,8 @@ async fn nothing_acknowledged_is_lost_reordered_or_leaked_under_faults() {
     );
     for consumer in consumers {
         let expected = log.seen_by(consumer.sees);
-        let history = consumer.finish(&expected).await;
+        let lost = log.lost_to(consumer.sees);
+        let history = consumer.finish(&expected, &lost).await;
         history
             .check(&expected)
             .unwrap_or_else(|flaw| panic!("seed {seed}: {}: {flaw}", history.name));
@@ -170,5 +112,9 @@ async fn nothing_acknowledged_is_lost_reordered_or_leaked_under_faults() {
             history.events.len() - expected.len()
         );
     }
-    println!("seed {seed}: {} events acknowledged through {faults} faults", acknowledged.len());
+    println!(
+        "seed {seed}: {} events acknowledged through {faults} faults; asynchronous standbys missed {}",
+        acknowledged.len(),
+        cluster.lost.count()
+    );
 }

@@ -150,6 +150,27 @@ impl Caller {
         self.publish(event).await.remove(0)
     }
 
+    /// Publishes one event, trying again under a key as a client should after `unavailable`.
+    pub async fn publish_when_possible(&self, mut event: Value) -> String {
+        event["idempotencyKey"] = json!(uuid::Uuid::new_v4());
+        let attempt = async || {
+            let reply = self.post("/api/v1/events/", event.clone()).await;
+            assert!(
+                [(201, "ok"), (503, "unavailable")].contains(&reply.outcome()),
+                "{}",
+                reply.text
+            );
+            (reply.status == 201).then(|| text(&reply.json["data"][0]["eventId"]))
+        };
+        super::eventually("publishing works", attempt).await
+    }
+
+    /// The code of the first answer that is not `unavailable`.
+    pub async fn code_when_available(&self, query: &str) -> String {
+        let attempt = async || Some(self.code(query).await).filter(|code| code != "unavailable");
+        super::eventually(&format!("{query} is answered"), attempt).await
+    }
+
     pub async fn cursor(&self) -> String {
         text(&self.ask("{ latestCursor }").await)
     }

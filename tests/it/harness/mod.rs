@@ -2,9 +2,11 @@
 
 mod caller;
 mod node;
+mod pooler;
 mod programs;
 mod proxy;
 mod receiver;
+mod server;
 mod site;
 mod socket;
 
@@ -12,11 +14,13 @@ use std::time::Duration;
 
 pub use caller::{Caller, Reply, event, events, id_of};
 pub use node::Node;
-pub use programs::{postgres_program, succeed};
+pub use pooler::Pooler;
+pub use programs::{free_port, postgres_program, shifted_clock, succeed};
 pub use proxy::Proxy;
 pub use receiver::{Answer, Receiver, Request};
 pub use serde_json::{Value, json};
-pub use site::{ALL_SCOPES, Credentials, MASTER_KEY, Role, Site};
+pub use server::{Server, Standby};
+pub use site::{ALL_SCOPES, Credentials, MASTER_KEY, Role, Site, port_of, with_port};
 pub use socket::Socket;
 
 /// No wait is longer. It is generous because tests share a few cores with each other.
@@ -46,7 +50,7 @@ pub async fn start() -> (Site, Node, Caller) {
 pub async fn start_with(settings: &[(&str, &str)]) -> (Site, Node, Caller) {
     let site = Site::new().await;
     let node = site.node_with(settings).await;
-    let admin = node.sign_in(&site.client("acme", ALL_SCOPES, &[]).await).await;
+    let admin = site.admin(&node).await;
     (site, node, admin)
 }
 

@@ -26,3 +26,28 @@ pub async fn succeed(command: &mut Command) -> String {
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
+
+/// The variables that make a process's clock run this many seconds ahead, through libfaketime.
+pub fn shifted_clock(seconds: i64) -> Vec<(&'static str, String)> {
+    if seconds == 0 {
+        return Vec::new();
+    }
+    let debian = format!("/usr/lib/{}-linux-gnu/faketime", std::env::consts::ARCH);
+    let library = [&debian, "/usr/lib64/faketime", "/usr/lib/faketime", "/usr/local/lib/faketime"]
+        .map(|directory| format!("{directory}/libfaketimeMT.so.1"))
+        .into_iter()
+        .find(|path| std::fs::exists(path).unwrap())
+        .expect("install libfaketime");
+    vec![
+        ("LD_PRELOAD", library),
+        ("FAKETIME", format!("{seconds:+}")),
+        ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into()),
+        ("FAKETIME_DISABLE_SHM", "1".into()),
+    ]
+}
+
+/// A port below those that the system hands out by itself, so that it stays free across a restart.
+pub fn free_port() -> u16 {
+    let is_free = |port: &u16| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    (0..1000).map(|_| fastrand::u16(10_000..20_000)).find(is_free).unwrap()
+}

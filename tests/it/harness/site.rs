@@ -7,7 +7,7 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::{Node, Value, postgres_program, succeed, text};
+use super::{Caller, Node, Value, postgres_program, succeed, text};
 
 pub const MASTER_KEY: &str = "a master key for tests, of 32 characters or more";
 pub const ALL_SCOPES: &str = "*:read events:publish events:erase event-types:manage tokens:issue webhooks:manage clients:manage";
@@ -31,6 +31,16 @@ fn with_role(database_url: &str, role: &str) -> String {
     let mut url = Url::parse(database_url).unwrap();
     url.set_username(role).unwrap();
     url.set_password(Some(PASSWORD)).unwrap();
+    url.into()
+}
+
+pub fn port_of(database_url: &str) -> u16 {
+    Url::parse(database_url).unwrap().port().unwrap()
+}
+
+pub fn with_port(database_url: &str, port: u16) -> String {
+    let mut url = Url::parse(database_url).unwrap();
+    url.set_port(Some(port)).unwrap();
     url.into()
 }
 
@@ -101,6 +111,28 @@ impl Site {
         }
     }
 
+    /// The same database, on a standby or by way of a proxy.
+    pub fn at_port(&self, port: u16) -> Self {
+        Self::at(&with_port(&self.superuser_url, port))
+    }
+
+    /// Changes a setting for every connection that is opened from now on.
+    pub async fn set(&self, setting: &str) {
+        self.execute_as_superuser(&format!(
+            "alter database {} set {setting}",
+            self.database_name()
+        ))
+        .await;
+    }
+
+    /// How many connections the nodes have to this database.
+    pub async fn node_connections(&self) -> i64 {
+        let count = "select count(*) from pg_stat_activity
+                     where datname = current_database() and application_name = 'feedgate'";
+        let mut superuser = PgConnection::connect(&self.superuser_url).await.unwrap();
+        sqlx::query_scalar(count).fetch_one(&mut superuser).await.unwrap()
+    }
+
     pub fn database_name(&self) -> &str {
         self.database_url.rsplit_once('/').unwrap().1
     }
@@ -159,6 +191,18 @@ impl Site {
         Credentials { id: text(&printed["clientId"]), secret: text(&printed["clientSecret"]) }
     }
 
+    /// A new backend of `acme` with every scope, signed in at `node`.
+    pub async fn admin(&self, node: &Node) -> Caller {
+        node.sign_in(&self.client("acme", ALL_SCOPES, &[]).await).await
+    }
+
+    /// What a command that must fail wrote to standard error.
+    pub async fn complaint(&self, arguments: &[&str]) -> String {
+        let output = self.try_run(arguments).await;
+        assert!(!output.status.success(), "{arguments:?} succeeded");
+        String::from_utf8(output.stderr).unwrap()
+    }
+
     pub async fn node(&self) -> Node {
         self.node_with(&[]).await
     }
@@ -177,6 +221,24 @@ impl Site {
     pub async fn count(&self, from: &str) -> i64 {
         let query = AssertSqlSafe(format!("select count(*) from feedgate.{from}"));
         sqlx::query_scalar(query).fetch_one(&self.db).await.unwrap()
+    }
+
+    /// Makes it a log that began 41 days ago, with this many events from 40 days ago in its first partition.
+    /// No node may have run yet.
+    pub async fn add_old_partition(&self, events: usize) {
+        self.execute(&format!(
+            "update feedgate.log_state set origin = feedgate.cursor_at(now() - interval '41 days');
+             do $$ declare ends bigint := (feedgate.clock_tick() >> 12) - 39 * 86400000::bigint; begin
+               execute format('create table feedgate.events_0_%s partition of feedgate.events for values from (%L) to (%L)', ends,
+                 feedgate.tick_id(0, '\\x0000000000000000'), feedgate.tick_id(ends << 12, '\\x0000000000000000'));
+             end $$;
+             insert into feedgate.events
+             select feedgate.tick_id(first + n, '\\x8000000000000000'), 1000, n % 100, null, true, false,
+                    'acme', decode(repeat('00', 36), 'hex'), '{{}}'
+             from generate_series(1, {events}) n,
+                  (select feedgate.clock_tick() - (40 * 86400000::bigint << 12) as first offset 0) start"
+        ))
+        .await;
     }
 
     /// The tables in which `needle` occurs, as text or as bytes.

@@ -68,12 +68,7 @@ impl Mutation {
     ) -> Result<usize> {
         let call = call(ctx)?;
         let event_ids = event_ids.map(|ids| ids.iter().map(|id| uuid(id).into()).collect());
-        erase::erase(
-            &call.session,
-            &call.caller,
-            erase::Request { user_id, group_id, device_uid, event_ids },
-        )
-        .await
+        call.erase(erase::Request { user_id, group_id, device_uid, event_ids }).await
     }
 
     /// Makes a client that holds no more than the caller. Like every client field, it needs `clients:manage`.

@@ -1,0 +1,8 @@
+-- Locks an erasure that its call has not touched for a while. Finished ones go once no call can be waiting.
+with finished as (
+  delete from feedgate.erasures where selection is null and touched_at < now() - interval '10 minutes'
+)
+select id, selection, progress from feedgate.erasures
+where selection is not null and touched_at < now() - interval '5 seconds'
+order by touched_at limit 1
+for update skip locked

@@ -1,0 +1,88 @@
+//! Adding the log's partitions ahead of time, and dropping those that are past retention.
+
+use std::time::Duration;
+
+use sqlx::{AssertSqlSafe, PgConnection};
+
+use super::expiry;
+use super::retention::Retention;
+use crate::db::batch::Step;
+use crate::db::{self, Lock};
+use crate::error::{Error, Result};
+use crate::event::EventId;
+
+/// A transaction that keeps reading the log for this long is taken to be a long one, such as a backup.
+const LONG_READ: Duration = Duration::from_millis(200);
+
+/// Postgres ends an autovacuum that is in the way only after `deadlock_timeout`, a second by default.
+/// This lock is in the way of nothing else, so waiting for it that long holds up no one.
+const WAIT_FOR_VACUUM: &str = "set local statement_timeout = '5s'; set local lock_timeout = '3s'";
+const WAIT_BRIEFLY: &str = "set local lock_timeout = '200ms'";
+
+/// Keeps at least one whole partition ahead of the clock.
+pub async fn extend(db: &mut PgConnection) -> Result<()> {
+    let mut transaction = db::begin(db).await?;
+    let width = Retention::load(&mut transaction).await?.partition_width();
+    let extend = sqlx::query("select feedgate.extend_partitions($1)");
+    extend.bind(width.as_millis() as i64).execute(&mut *transaction).await?;
+    Ok(transaction.commit().await?)
+}
+
+/// Drops the oldest partition if it is past retention. Call it in a batch's transaction.
+///
+/// Dropping locks the whole log until the commit. `DETACH CONCURRENTLY` would not, but it cannot run in
+/// a transaction, so its waits could be limited only by a setting that outlives one.
+pub async fn drop_expired(db: &mut PgConnection, retention: Retention, rows: i64) -> Result<Step> {
+    let horizon = expiry::cursor_aged(db, retention.period()).await?;
+    let oldest = "select name, ends_ms from feedgate.partitions where ends_ms <= $1 order by ends_ms limit 1";
+    let oldest = sqlx::query_as(oldest).bind(horizon.time().timestamp_millis());
+    let Some((name, ends_ms)): Option<(String, i64)> = oldest.fetch_optional(&mut *db).await?
+    else {
+        return Ok(Step::Done);
+    };
+
+    // An append that is under way could still add an unmarked event to this partition.
+    Lock::Append.wait_for_holders(db).await?;
+    let end = EventId::from_tick(ends_ms << 12, 0);
+    if expiry::has_unmarked_before(db, end).await? {
+        // The watermarks commit first, so that a reader who finds the partition gone also finds them.
+        expiry::mark_before(db, end, rows).await?;
+        return Ok(Step::More);
+    }
+
+    // The view admits only names of digits and underscores.
+    let table = format!("feedgate.{name}");
+    refuse_behind_long_readers(db, &table).await?;
+    let lock = format!("lock table {table} in share update exclusive mode");
+    for statement in [WAIT_FOR_VACUUM, &lock, WAIT_BRIEFLY, &format!("drop table {table}")] {
+        sqlx::raw_sql(AssertSqlSafe(statement)).execute(&mut *db).await?;
+    }
+    tracing::info!(partition = name, "dropping a partition that is past retention");
+    Ok(Step::More)
+}
+
+/// Publishers would queue behind a DROP that is waiting for a reader. So none is tried while a long
+/// reader is there, and the error names that reader for the operator.
+async fn refuse_behind_long_readers(db: &mut PgConnection, table: &str) -> Result<()> {
+    let earlier = readers(db, table).await?;
+    if earlier.is_empty() {
+        return Ok(());
+    }
+    tokio::time::sleep(LONG_READ).await;
+    match readers(db, table).await?.into_iter().find(|reader| earlier.contains(reader)) {
+        None => Ok(()),
+        Some(Reader { description, .. }) => Err(Error::Conflict(format!(
+            "{table} cannot be dropped while {description} has a transaction open on the log"
+        ))),
+    }
+}
+
+#[derive(PartialEq, sqlx::FromRow)]
+struct Reader {
+    transaction: String,
+    description: String,
+}
+
+async fn readers(db: &mut PgConnection, table: &str) -> Result<Vec<Reader>> {
+    Ok(sqlx::query_as(include_str!("sql/readers.sql")).bind(table).fetch_all(db).await?)
+}

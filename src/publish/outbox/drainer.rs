@@ -1,0 +1,248 @@
+//! Moves the outbox's rows into the log.
+//!
+//! Producers send no NOTIFY, which would serialize their commits, so the outbox is polled. One node does
+//! that at a time, under a lease. Should two overlap, only one of them appends any given row.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use sqlx::PgConnection;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use super::backlogs::{Backlogs, Outcome, Range, Share};
+use crate::db::{self, ServerId, Streak};
+use crate::error::{Error, Result};
+use crate::event::Draft;
+use crate::log::Appender;
+use crate::metrics::METRICS;
+use crate::publish::EventInput;
+use crate::tail::Tail;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(15);
+/// For an outbox that has been empty for `IDLE_AFTER`, as it always is where no one publishes from SQL.
+const IDLE_POLL_INTERVAL: Duration = Duration::from_millis(40);
+const IDLE_AFTER: Duration = Duration::from_secs(60);
+const RETRY_AFTER: Duration = Duration::from_millis(250);
+/// A lease that has not been renewed for this long goes to another node.
+const LEASE_TERM: Duration = Duration::from_secs(2);
+const RENEW_INTERVAL: Duration = Duration::from_millis(500);
+const BATCH_ROWS: usize = 1000;
+const BATCH_BYTES: i32 = 1 << 20;
+
+pub struct Drainer {
+    node: String,
+    tail: Arc<Tail>,
+    appender: Appender,
+    renewed_at: Option<Instant>,
+    /// `None` when the whole table has to be looked at again.
+    known: Option<Known>,
+}
+
+/// The rows that were committed as of `snapshot` on `server`, and are not yet moved.
+struct Known {
+    server: ServerId,
+    snapshot: String,
+    backlogs: Backlogs,
+}
+
+/// One organization's range, or just the snapshot if nothing was found.
+#[derive(sqlx::FromRow)]
+struct Found {
+    snapshot: String,
+    organization: Option<String>,
+    first_position: Option<i64>,
+    last_position: Option<i64>,
+}
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    /// The number of its share, from 1.
+    turn: i64,
+    position: i64,
+    input: Option<String>,
+}
+
+enum Round {
+    Moved,
+    Empty,
+    NotOurTurn,
+}
+
+impl Drainer {
+    pub fn new(node: &str, tail: Arc<Tail>, appender: Appender) -> Self {
+        Self { node: node.to_owned(), tail, appender, renewed_at: None, known: None }
+    }
+
+    /// Runs until `stop`, and then gives up the lease so that another node need not wait for it.
+    pub async fn run(mut self, stop: CancellationToken) {
+        let outages = Streak::new("draining the outbox");
+        let mut idle_at = Instant::now();
+        while !stop.is_cancelled() {
+            let pause = match outages.note(self.round().await) {
+                Ok(Round::Moved) => {
+                    idle_at = Instant::now() + IDLE_AFTER;
+                    continue;
+                }
+                Ok(Round::Empty) if Instant::now() > idle_at => IDLE_POLL_INTERVAL,
+                // After a conflict, an erasure or another node has taken some of the batch's rows.
+                Ok(Round::Empty) | Err(Error::Conflict(_)) => POLL_INTERVAL,
+                Ok(Round::NotOurTurn) | Err(_) => {
+                    self.known = None;
+                    RETRY_AFTER
+                }
+            };
+            stop.run_until_cancelled(sleep(pause)).await;
+        }
+        if self.renewed_at.is_some() {
+            let release =
+                sqlx::query("delete from feedgate.outbox_lease where node = $1").bind(&self.node);
+            // If this fails the lease runs out by itself.
+            let _ = self
+                .appender
+                .connection()
+                .read_committed(async move |db| Ok(release.execute(db).await?))
+                .await;
+        }
+    }
+
+    async fn round(&mut self) -> Result<Round> {
+        if !self.tail.is_following() || !self.hold_lease().await? {
+            return Ok(Round::NotOurTurn);
+        }
+        let mut known = self.find_commits().await?;
+        let shares = known.backlogs.next_batch(BATCH_ROWS);
+        if shares.is_empty() {
+            self.known = Some(known);
+            return Ok(Round::Empty);
+        }
+        let moved = self.move_batch(&known, &shares).await;
+        if let Ok(outcomes) = &moved {
+            known.backlogs.finish_batch(shares, outcomes);
+        }
+        self.known = Some(known);
+        moved.map(|_| Round::Moved)
+    }
+
+    async fn hold_lease(&mut self) -> Result<bool> {
+        if self.renewed_at.is_none_or(|at| at.elapsed() > RENEW_INTERVAL) {
+            let renew = sqlx::query(include_str!("sql/hold_lease.sql"))
+                .bind(&self.node)
+                .bind(LEASE_TERM.as_secs_f64());
+            let connection = self.appender.connection();
+            let renewed =
+                connection.read_committed(async move |db| Ok(renew.execute(db).await?)).await?;
+            self.renewed_at = (renewed.rows_affected() == 1).then(Instant::now);
+        }
+        Ok(self.renewed_at.is_some())
+    }
+
+    /// Takes what is known, and adds the rows that have been committed since.
+    async fn find_commits(&mut self) -> Result<Known> {
+        let connection = self.appender.connection();
+        let server = connection.database().server();
+        // Another server has other transaction ids, so a snapshot says nothing there.
+        let (found, mut backlogs) = match self.known.take().filter(|known| known.server == server) {
+            Some(Known { snapshot, backlogs, .. }) => {
+                let query = sqlx::query_as(include_str!("sql/find_commits.sql"))
+                    .bind(snapshot)
+                    .bind(server);
+                let found =
+                    connection.read_committed(async move |db| Ok(query.fetch_all(db).await?));
+                (found.await?, backlogs)
+            }
+            None => (
+                connection.run(async move |db| find_all(db, server).await).await?,
+                Backlogs::default(),
+            ),
+        };
+        let mut snapshot = String::new();
+        for row in found {
+            snapshot = row.snapshot;
+            if let (Some(organization), Some(first), Some(last)) =
+                (row.organization, row.first_position, row.last_position)
+            {
+                backlogs.add(organization, Range { first, last });
+            }
+        }
+        Ok(Known { server, snapshot, backlogs })
+    }
+
+    async fn move_batch(&mut self, known: &Known, shares: &[Share]) -> Result<Vec<Outcome>> {
+        let read = sqlx::query_as(include_str!("sql/read.sql"))
+            .bind(&known.snapshot)
+            .bind(Vec::from_iter(shares.iter().map(|share| share.organization.as_str())))
+            .bind(Vec::from_iter(shares.iter().map(|share| share.range.first)))
+            .bind(Vec::from_iter(shares.iter().map(|share| share.range.last)))
+            .bind(Vec::from_iter(shares.iter().map(|share| share.max_rows)))
+            .bind(BATCH_BYTES)
+            .bind(known.server);
+        let connection = self.appender.connection();
+        let rows: Vec<Row> =
+            connection.read_committed(async move |db| Ok(read.fetch_all(db).await?)).await?;
+        if shares
+            .iter()
+            .any(|share| self.tail.directory.organization(&share.organization).is_none())
+        {
+            self.tail.sync().await?;
+        }
+
+        let mut outcomes = vec![Outcome::default(); shares.len()];
+        let mut drafts = Vec::new();
+        let mut positions = Vec::new();
+        for Row { turn, position, input } in rows {
+            let index = turn as usize - 1;
+            let outcome = &mut outcomes[index];
+            outcome.found += 1;
+            let Some(input) = input else {
+                outcome.was_cut_short = true;
+                continue;
+            };
+            outcome.taken_to = Some(position);
+            match self.draft(&shares[index].organization, &input) {
+                Ok(draft) => {
+                    drafts.push(draft);
+                    positions.push(position);
+                }
+                Err(reason) => self.reject(position, reason).await?,
+            }
+        }
+        if !drafts.is_empty() {
+            self.appender.append_to(known.server, drafts, Some(&positions)).await?;
+        }
+        Ok(outcomes)
+    }
+
+    fn draft(&self, organization: &str, input: &str) -> Result<Draft, String> {
+        let organization =
+            self.tail.directory.organization(organization).ok_or("no such organization")?;
+        let input: EventInput = serde_json::from_str(input).map_err(|error| error.to_string())?;
+        input.draft(&organization).map_err(|flaw| flaw.to_string())
+    }
+
+    async fn reject(&mut self, position: i64, reason: String) -> Result<()> {
+        let reject = sqlx::query(include_str!("sql/reject.sql"))
+            .bind(position)
+            .bind(reason.replace('\0', ""));
+        let connection = self.appender.connection();
+        let rejected =
+            connection.read_committed(async move |db| Ok(reject.execute(db).await?)).await?;
+        if rejected.rows_affected() > 0 {
+            tracing::warn!(position, "refused an outbox row; see feedgate.outbox_rejects");
+            METRICS.outbox_rejects.inc();
+        }
+        Ok(())
+    }
+}
+
+/// Finds every organization's range. This steps over dead rows once, which behind a long transaction
+/// can take longer than a strict `statement_timeout` allows.
+async fn find_all(db: &mut PgConnection, server: ServerId) -> Result<Vec<Found>> {
+    let mut transaction = db::batch::begin(db).await?;
+    sqlx::raw_sql("set local statement_timeout = '9s'").execute(&mut *transaction).await?;
+    server.check(&mut transaction).await?;
+    let found =
+        sqlx::query_as(include_str!("sql/find_all.sql")).fetch_all(&mut *transaction).await?;
+    transaction.commit().await?;
+    Ok(found)
+}

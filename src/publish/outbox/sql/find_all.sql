@@ -1,0 +1,13 @@
+-- Each organization's first and last position, with two probes of the index for each. There is always a row,
+-- to carry the snapshot.
+with recursive firsts as (
+  (select organization, position from feedgate.outbox order by organization, position limit 1)
+  union all
+  select next.* from firsts, lateral (
+    select organization, position from feedgate.outbox where organization > firsts.organization
+    order by organization, position limit 1) next
+)
+select taken.snapshot, firsts.organization, firsts.position as first_position,
+       (select position from feedgate.outbox where organization <= firsts.organization
+        order by organization desc, position desc limit 1) as last_position
+from (select pg_current_snapshot()::text as snapshot) taken left join firsts on true

@@ -1,0 +1,1 @@
+select * from feedgate.read_outbox($1::text::pg_snapshot, $2, $3, $4, $5, $6) where feedgate.check_server($7)
