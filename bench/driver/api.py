@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 from .process import Failure
 
-SCOPES = "events:publish tokens:issue webhooks:manage clients:manage *:read"
+SCOPES = "events:publish events:erase tokens:issue webhooks:manage clients:manage *:read"
 WEBHOOKS_PER_CLIENT = 100
 FIELDS_PER_REQUEST = 100
 
@@ -35,6 +35,9 @@ class Client:
 
     def latest_cursor(self) -> str:
         return str(self._graphql("{ latestCursor }")["latestCursor"])
+
+    def erase_group(self, group: str) -> int:
+        return int(self._mutate([f'eraseEvents(groupId: "{group}")'])[0])
 
     def user_tokens(self, users: Sequence[tuple[str, str]]) -> list[str]:
         """A token for each pair of user and group."""

@@ -41,8 +41,13 @@ class Gateway:
 
 @contextmanager
 def gateway(
-    postgres: Postgres, nodes: int = 1, cores: str = SERVER_CORE, ca_file: Path | None = None
+    postgres: Postgres,
+    nodes: int = 1,
+    cores: str = SERVER_CORE,
+    ca_file: Path | None = None,
+    setup_sql: str | None = None,
 ) -> Iterator[Gateway]:
+    """`setup_sql` runs on the migrated database, before any node starts."""
     env = {
         "DATABASE_URL": postgres.url(),
         "FEEDGATE_MASTER_KEY": secrets.token_hex(32),
@@ -50,6 +55,9 @@ def gateway(
         "FEEDGATE_WEBHOOK_ALLOW": "127.0.0.0/8",
     } | ({"FEEDGATE_WEBHOOK_CA_FILE": str(ca_file)} if ca_file else {})
     with postgres.database(), ExitStack() as stack:
+        if setup_sql:
+            output([FEEDGATE, "migrate"], env=env)
+            postgres.sql(setup_sql)
         children = [
             stack.enter_context(started(f"feedgate-{n}", [FEEDGATE, "serve"], cores, env))
             for n in range(nodes)

@@ -46,6 +46,11 @@ class Postgres:
     def sql(self, text: str, database: str = "bench") -> str:
         return output([program("psql"), "-XAtq", "-c", text, self.url(database)])
 
+    def sql_without_timeout(self, text: str) -> str:
+        """For long set-up steps in a database that has a `statement_timeout`."""
+        lift = "set statement_timeout = 0"
+        return output([program("psql"), "-XAtq", "-c", lift, "-c", text, self.url()])
+
     @contextmanager
     def database(self) -> Iterator[None]:
         """An empty database `bench`, so that no workload inherits another's vacuuming."""

@@ -27,6 +27,9 @@ def write(results: Results) -> None:
         "targets": table("Workload|Figure|Feedgate|Best peer|Ratio|Target", targets(results)),
         "peers": table("Workload|Server|Result|Cores busy", peers(results)),
         "wide": table("Workload|Load|Result|Target|Cores busy", alone(results, "wide")),
+        "maintenance": table(
+            "Workload|Load|Result|Target|Cores busy", alone(results, "maintenance")
+        ),
         "growth": table("Workload|Figure|Usual|Ten times|Ratio", growth(results)),
         "soak": table("Workload|Load|Result|Target|Cores busy", alone(results, "soak")),
         "machine": table("Part|Measured with", results.machine.items()),

@@ -34,7 +34,7 @@ enum Command {
     Org(org::Args),
     /// Manage clients: an organization's backends and partners
     Client(client::Args),
-    /// Show the log, the outbox, and the webhooks that need attention
+    /// Show the log, the outbox, maintenance, and the webhooks that need attention
     Status(status::Args),
     /// Put the database's keys under a new master key
     RotateKey(rotate_key::Args),
