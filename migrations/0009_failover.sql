@@ -71,7 +71,7 @@ begin
   where is_new or position < previous_change;
 
   last_position := greatest((select max(position) from feedgate.outbox), (select max(position) from feedgate.outbox_rejects));
-  if last_position > (select last_value from feedgate.outbox_position_seq) then
+  if last_position > (select case when is_called then last_value else 0 end from feedgate.outbox_position_seq) then
     perform setval('feedgate.outbox_position_seq', last_position);
   end if;
 

@@ -9,7 +9,7 @@ create unlogged table feedgate.outbox_lease (
   renewed_at timestamptz not null
 ) with (fillfactor = 10);
 
-drop function feedgate.read_outbox;
+-- `read_outbox` stays for now, because 0.1.0 nodes that are running during the upgrade drain through it.
 
 -- For each organization, the first and last position that was committed since the snapshot `seen`. There is
 -- always a row, to carry the snapshot for the next call.
@@ -63,10 +63,11 @@ end $$;
 --
 -- A transaction that has committed since `seen` is left for the next call, because its earlier rows may lie
 -- below the range. Rows restored from another server have ids that no snapshot here knows, and are read.
-create function feedgate.read_outbox(
+create function feedgate.read_outbox_batch(
   seen pg_snapshot, organizations text[], firsts bigint[], lasts bigint[], counts bigint[], max_bytes int
 ) returns table (turn bigint, "position" bigint, input text) language plpgsql
-set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+set plan_cache_mode = force_generic_plan set jit = off
+set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off as $$
 begin
   return query
     select wanted.turn, found.position,
@@ -75,7 +76,7 @@ begin
     from unnest(organizations, firsts, lasts, counts) with ordinality
          wanted (organization, first_position, last_position, count, turn),
     lateral (
-      -- `= any(array[..])`, with the organization in ORDER BY, keeps the planner off the primary key.
+      -- With `= any(array[..])` and no sorting, only the index on the organization gives this order.
       select o.position, o.input from feedgate.outbox o
       where o.organization = any(array[wanted.organization])
         and o.position between wanted.first_position and wanted.last_position

@@ -168,8 +168,10 @@ async fn prepare_database(
     master_key: &MasterKey,
     retention: Option<Retention>,
 ) -> anyhow::Result<Keyring> {
-    let mut connection = db::migrate(connector).await?;
+    let mut connection = db::connect(connector).await?;
     // First, so that a node which is pointed at the wrong database changes nothing there.
+    Keyring::check_master_key(&mut connection, master_key).await?;
+    db::bring_up_to_date(&mut connection).await?;
     let keyring = Keyring::open(&mut connection, master_key).await?;
     if let Some(retention) = retention {
         retention.store(&mut connection).await?;

@@ -87,6 +87,11 @@ impl Gateway {
         if !self.tail.is_following() || token.needs_change() > self.tail.directory.position() {
             self.tail.sync().await?;
         }
+        if token.needs_change() > self.tail.directory.position() {
+            // No revocation made here would cover it.
+            let cause = "The token was issued on another copy of the database.";
+            return Err(Error::Unauthenticated(cause.into()));
+        }
         Ok(token)
     }
 
@@ -124,7 +129,8 @@ impl Call {
     }
 
     pub async fn erase(&self, request: erase::Request) -> Result<usize> {
-        let erased = erase::erase(&self.gateway.tail.history, &self.caller, request).await?;
+        let erasure = erase::erase(&self.gateway.tail.history, &self.caller, request);
+        let erased = self.session.keep_open_during(erasure).await?;
         // As in `show_changes`: this node drops its cached copies before the reply goes out.
         let _ = self.gateway.tail.sync().await;
         Ok(erased)

@@ -14,6 +14,8 @@ use sqlx::PgConnection;
 use crate::db;
 
 const MIN_MASTER_KEY_CHARS: usize = 32;
+const WRONG_MASTER_KEY: &str =
+    "FEEDGATE_MASTER_KEY is not the master key that this database was set up with";
 
 pub fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
@@ -81,6 +83,18 @@ pub struct Keyring {
 }
 
 impl Keyring {
+    /// Fails if the database has a keyring that `master` does not open. It needs no migration first.
+    pub async fn check_master_key(db: &mut PgConnection, master: &MasterKey) -> anyhow::Result<()> {
+        let has_table = sqlx::query_scalar("select to_regclass('feedgate.keyring') is not null");
+        if has_table.fetch_one(&mut *db).await? {
+            let stored = sqlx::query_scalar::<_, Vec<u8>>("select token_key from feedgate.keyring");
+            if let Some(sealed) = stored.fetch_optional(db).await? {
+                master.cipher().open(b"token", &sealed).context(WRONG_MASTER_KEY)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Opens the database's keyring, making it if this is the first node.
     pub async fn open(db: &mut PgConnection, master: &MasterKey) -> anyhow::Result<Self> {
         let cipher = master.cipher();
@@ -95,9 +109,7 @@ impl Keyring {
         .await?;
         transaction.commit().await?;
         let opened = cipher.open(b"token", &token_key).zip(cipher.open(b"secrets", &secrets_key));
-        let (token_key, secrets_key) = opened.context(
-            "FEEDGATE_MASTER_KEY is not the master key that this database was set up with",
-        )?;
+        let (token_key, secrets_key) = opened.context(WRONG_MASTER_KEY)?;
         Ok(Self { token_key, secrets_key })
     }
 

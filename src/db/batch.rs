@@ -1,15 +1,16 @@
-//! Large changes, made in transactions that each take a few tens of milliseconds.
+//! Large changes, made in transactions that each take about 150 ms.
 //!
 //! A small batch holds its locks only briefly, and fits under a low `statement_timeout`.
 
 use std::time::Duration;
 
-use sqlx::{AssertSqlSafe, PgConnection, Postgres, Transaction};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, Postgres, Transaction};
 
 use super::sql_state;
 use crate::error::{Error, Result};
 
-const TARGET_DURATION: Duration = Duration::from_millis(50);
+/// Shorter batches cost more for each row: marking, for one, writes a feed's watermark once a batch.
+const TARGET_DURATION: Duration = Duration::from_millis(150);
 const MIN_ROWS: i64 = 10;
 const FIRST_ROWS: i64 = 1000;
 const MAX_ROWS: i64 = 64_000;
@@ -18,7 +19,8 @@ const ROWS_PER_PAGE: i64 = 100;
 
 /// A batch's statements are written to walk an index from where the last one stopped. Left to
 /// statistics, the planner would scan or sort a table that has grown since they were taken.
-const SETTINGS: &str = "set local lock_timeout = '200ms'; set local jit = off;
+const SETTINGS: &str = "set local plan_cache_mode = force_custom_plan; set local jit = off;
+    set local lock_timeout = '200ms';
     set local enable_seqscan = off; set local enable_bitmapscan = off; set local enable_sort = off";
 
 /// Whether a job has more to do after this batch.
@@ -52,11 +54,9 @@ impl BatchSize {
 
     /// Call it only after a full batch: a short one says nothing of how long a row takes.
     pub fn adjust(&mut self, took: Duration) {
-        if took > TARGET_DURATION {
-            self.0 = (self.0 / 2).max(FIRST_ROWS.min(self.0));
-        } else if took < TARGET_DURATION / 2 {
-            self.0 = (self.0 * 2).min(MAX_ROWS);
-        }
+        let factor = TARGET_DURATION.div_duration_f64(took).clamp(0.5, 2.0);
+        let smallest = FIRST_ROWS.min(self.0);
+        self.0 = ((self.0 as f64 * factor) as i64).clamp(smallest, MAX_ROWS);
     }
 
     /// Shrinks after a statement timeout, and says whether a smaller batch is worth trying.
@@ -71,7 +71,7 @@ impl BatchSize {
 
 /// Begins the transaction of one batch.
 pub async fn begin(connection: &mut PgConnection) -> Result<Transaction<'_, Postgres>> {
-    let mut transaction = super::begin_with_custom_plans(connection).await?;
+    let mut transaction = connection.begin_with(super::BEGIN_BRIEF).await?;
     sqlx::raw_sql(SETTINGS).execute(&mut *transaction).await?;
     Ok(transaction)
 }

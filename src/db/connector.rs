@@ -1,6 +1,7 @@
 //! Opens connections, to whichever of the URL's hosts is the primary.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection, PgConnection};
@@ -29,6 +30,11 @@ impl Connector {
     /// For commands that change nothing, and so may run on a standby.
     pub fn accepting_read_only(self) -> Self {
         Self { accepts_read_only: true, ..self }
+    }
+
+    /// How long it can take to try every host.
+    pub(super) fn longest_attempt(&self) -> Duration {
+        self.address.connect_timeout * self.address.hosts.len() as u32
     }
 
     pub async fn connect(&self) -> Result<PgConnection> {

@@ -93,6 +93,10 @@ impl Database {
         self.0.cannot_connect.store(cannot_connect, Ordering::Relaxed);
     }
 
+    pub(super) fn connect_time(&self) -> Duration {
+        self.0.connector.longest_attempt()
+    }
+
     /// Takes an idle connection, or opens one. While Postgres is full it waits for either.
     pub(super) async fn obtain(&self, priority: Priority) -> Result<OpenConnection> {
         let mut waiting_loop = None;
@@ -131,8 +135,15 @@ impl Database {
 
     async fn open(&self) -> Result<OpenConnection> {
         let generation = self.0.generation.load(Ordering::Acquire);
-        let Connected { connection, defaults_to_read_committed } =
+        let Connected { mut connection, defaults_to_read_committed } =
             self.0.connector.connect_and_inspect().await?;
+        // The address may have moved while the previous server is still running. The loops would stay on
+        // that one, with the requests on this one.
+        let server =
+            sqlx::query_scalar("select feedgate.server_id()").fetch_one(&mut connection).await?;
+        if ![server, ServerId::NONE].contains(&self.server()) {
+            self.reconnect_all();
+        }
         let last_used = Instant::now();
         Ok(OpenConnection { connection, defaults_to_read_committed, last_used, generation })
     }

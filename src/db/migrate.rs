@@ -27,9 +27,15 @@ pub fn schema_version() -> i64 {
 /// Connects, and migrates if need be.
 pub async fn migrate(connector: &Connector) -> anyhow::Result<PgConnection> {
     let mut connection = connect(connector).await?;
+    bring_up_to_date(&mut connection).await?;
+    Ok(connection)
+}
+
+/// Migrates if need be, and fails if the database is too new for this release.
+pub async fn bring_up_to_date(db: &mut PgConnection) -> anyhow::Result<()> {
     let mut lock_wait = FIRST_LOCK_WAIT;
-    while applied_version(&mut connection).await? < schema_version() {
-        match apply_pending(&mut connection, lock_wait).await {
+    while applied_version(db).await? < schema_version() {
+        match apply_pending(db, lock_wait).await {
             Err(error) if is_lock_conflict(&error) => {
                 tracing::warn!("a migration is waiting for another transaction to end");
                 tokio::time::sleep(4 * lock_wait).await;
@@ -38,9 +44,9 @@ pub async fn migrate(connector: &Connector) -> anyhow::Result<PgConnection> {
             outcome => outcome.context("could not migrate the database")?,
         }
     }
-    check_compatibility(&mut connection).await?;
-    sqlx::query("select feedgate.repair_privileges()").execute(&mut connection).await?;
-    Ok(connection)
+    check_compatibility(db).await?;
+    sqlx::query("select feedgate.repair_privileges()").execute(db).await?;
+    Ok(())
 }
 
 /// Connects to a database that needs no migration, and changes nothing.
@@ -58,7 +64,8 @@ pub async fn open_without_migrating(connector: &Connector) -> anyhow::Result<PgC
     Ok(connection)
 }
 
-async fn connect(connector: &Connector) -> anyhow::Result<PgConnection> {
+/// Connects to a database that can hold any text.
+pub async fn connect(connector: &Connector) -> anyhow::Result<PgConnection> {
     let connected = connector.connect().await;
     let mut connection =
         connected.map_err(|cause| anyhow::anyhow!("could not connect to Postgres: {cause}"))?;

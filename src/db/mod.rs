@@ -31,7 +31,7 @@ pub use connector::Connector;
 pub use database::Database;
 pub use dedicated::Dedicated;
 pub use lock::Lock;
-pub use migrate::{migrate, open_without_migrating, schema_version};
+pub use migrate::{bring_up_to_date, connect, migrate, open_without_migrating, schema_version};
 pub use pool::{Pool, Pooled};
 pub use session::Session;
 pub use streak::Streak;
@@ -41,6 +41,10 @@ use crate::error::{Error, Result, sql_state};
 /// The timeout ends a transaction that a frozen node has left open.
 const BEGIN: &str =
     "begin isolation level read committed; set local idle_in_transaction_session_timeout = '20s'";
+
+/// For a transaction whose locks could hold up publishing, and that never waits between its statements.
+const BEGIN_BRIEF: &str =
+    "begin isolation level read committed; set local idle_in_transaction_session_timeout = '2s'";
 
 /// Stands for one run of one copy of the database. It changes with a restart, a failover or a restore.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, sqlx::Type)]

@@ -10,7 +10,7 @@ use sqlx_core::transaction::TransactionManager;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::database::{OpenConnection, Priority};
-use super::{Database, begin, within};
+use super::{BEGIN_BRIEF, Database, within};
 use crate::error::{Error, Result};
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -46,9 +46,8 @@ impl Pool {
         let permit = self.permits.clone().acquire_owned();
         let permit =
             within(ACQUIRE_TIMEOUT, async { Ok(permit.await.expect("never closed")) }).await?;
-        // Twice the limit leaves time for a second host after one that does not answer.
         let obtain = Box::pin(self.database.obtain(self.priority));
-        let obtained = within(2 * ACQUIRE_TIMEOUT, obtain).await;
+        let obtained = within(ACQUIRE_TIMEOUT + self.database.connect_time(), obtain).await;
         if self.priority == Priority::Pool {
             self.database.set_cannot_connect(obtained.is_err());
         }
@@ -98,7 +97,7 @@ impl Pooled {
         if self.open().defaults_to_read_committed || self.is_in_transaction() {
             return work(self).await;
         }
-        let mut transaction = begin(self).await?;
+        let mut transaction = self.begin_with(BEGIN_BRIEF).await?;
         let value = work(&mut transaction).await?;
         transaction.commit().await?;
         Ok(value)

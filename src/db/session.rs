@@ -1,5 +1,6 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use sqlx::postgres::PgTransactionManager;
 use sqlx::{Connection, PgConnection, SqlStr};
@@ -8,6 +9,8 @@ use tokio::sync::{Mutex, MutexGuard};
 
 use super::{Pool, Pooled, ServerId};
 use crate::error::Result;
+
+const KEEP_OPEN_INTERVAL: Duration = Duration::from_secs(5);
 
 /// One request's access to the database: a single connection at a time, taken only when needed.
 ///
@@ -49,6 +52,23 @@ impl Session {
         let mut connection = self.connection().await?;
         let statement = SqlStr::from_static(super::BEGIN);
         Ok(PgTransactionManager::begin(&mut connection, Some(statement)).await?)
+    }
+
+    /// Runs long work that uses other connections, without letting an open transaction time out.
+    pub async fn keep_open_during<T>(&self, work: impl Future<Output = T>) -> T {
+        let keep_open = async {
+            loop {
+                tokio::time::sleep(KEEP_OPEN_INTERVAL).await;
+                if let Some(connection) = &mut *self.held.lock().await {
+                    // A failure shows itself at the commit.
+                    let _ = sqlx::raw_sql("select").execute(&mut ***connection).await;
+                }
+            }
+        };
+        tokio::select! {
+            value = work => value,
+            never = keep_open => never,
+        }
     }
 
     pub async fn commit(&self) -> Result<()> {

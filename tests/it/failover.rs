@@ -242,3 +242,40 @@ async fn a_database_that_is_moved_by_logical_replication_has_its_sequences_repai
     let next = admin.publish_when_possible(event("g")).await;
     assert_eq!(socket.ids(1).await, [next]);
 }
+
+#[tokio::test]
+async fn a_host_that_never_answers_does_not_keep_a_node_from_the_next_one() {
+    let site = Site::new().await;
+    let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let hosts = format!("@{},", silent.local_addr().unwrap());
+    let url = site.database_url.replace('@', &hosts) + "?connect_timeout=11";
+    let settings = [("DATABASE_URL", &*url), ("FEEDGATE_DIRECT_DATABASE_URL", &*site.database_url)];
+    let node = site.node_with(&settings).await;
+    site.admin(&node).await.publish(event("g")).await;
+}
+
+#[tokio::test]
+async fn a_node_moves_wholly_to_a_copy_though_the_original_keeps_running() {
+    let (original_server, copy_server) = (Server::start(&[]).await, Server::start(&[]).await);
+    let original = Site::on(&original_server.url()).await;
+    let copy = original.at_port(copy_server.port);
+    let create = format!("create database {} owner feedgate", original.database_name());
+    Site::empty_on(&copy_server.url()).await.execute_as_superuser(&create).await;
+    let address = Proxy::before(&original).await;
+    let node = original.node_with(&[("DATABASE_URL", &address.url(&original))]).await;
+    let admin = original.admin(&node).await;
+    original.copy_to(&copy, &[]).await;
+
+    // Only a request needs a new connection.
+    address.redirect(copy_server.port);
+    assert_eq!(
+        admin.code_when_available(r#"mutation { revokeUserTokens(userId: "bob") }"#).await,
+        "ok"
+    );
+    admin.publish_when_possible(event("g")).await;
+    assert_eq!((original.count("events").await, copy.count("events").await), (0, 1));
+
+    // Back on the original, no revocation would cover a token from the copy.
+    let ada = admin.user("ada", "").await;
+    assert_eq!(ada.on(&original.node().await).code(READ).await, "unauthenticated");
+}

@@ -179,8 +179,9 @@ async fn three_nodes_read_the_outbox_no_more_than_one_would() {
     const EVENTS: i64 = 20_000;
     let site = Site::new().await;
     let nodes = [site.node().await, site.node().await, site.node().await];
+    // Statistics that show a single organization tempt the planner to ignore its index.
     site.execute(&format!(
-        "select feedgate.publish('acme', 'a.b') from generate_series(1, {EVENTS})"
+        "select feedgate.publish('acme', 'a.b') from generate_series(1, {EVENTS}); analyze feedgate.outbox"
     ))
     .await;
     until("every event is in the log", async || site.count("events").await == EVENTS).await;

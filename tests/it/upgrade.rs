@@ -108,7 +108,7 @@ async fn a_database_made_by_0_1_0_opens_whole() {
 }
 
 #[tokio::test]
-async fn commands_that_only_read_do_not_migrate() {
+async fn neither_a_command_that_only_reads_nor_a_node_with_the_wrong_key_migrates() {
     let fixture = Fixture::load().await;
     let empty = Site::empty().await;
     for command in [&["status"][..], &["client", "list"]] {
@@ -116,6 +116,8 @@ async fn commands_that_only_read_do_not_migrate() {
             assert!(site.complaint(command).await.contains("feedgate migrate"));
         }
     }
+    let wrong_key = ["serve", "--listen", "127.0.0.1:0", "--master-key", &"x".repeat(32)];
+    assert!(fixture.site.complaint(&wrong_key).await.contains("FEEDGATE_MASTER_KEY"));
     assert_eq!(fixture.site.count("_migrations").await, 4);
     let schema = "select to_regnamespace('feedgate') is null";
     assert!(sqlx::query_scalar::<_, bool>(schema).fetch_one(&empty.db).await.unwrap());
@@ -140,7 +142,13 @@ async fn a_migration_that_has_to_wait_holds_up_no_producer_and_probes_are_answer
         let alive = eventually("the node listens", async || probe().await.ok()).await;
         assert_eq!((alive.status, caller.get("/readyz").await.status), (200, 503));
         assert_eq!(caller.code("{ __typename }").await, "unavailable");
-        publish().execute(&fixture.site.db).await.unwrap();
+        let waiting = "select count(*) > 0 from pg_locks where not granted";
+        until("the migration waits for its lock", async || {
+            sqlx::query_scalar(waiting).fetch_one(&fixture.site.db).await.unwrap()
+        })
+        .await;
+        let producer = tokio::time::timeout(DEADLINE, publish().execute(&fixture.site.db));
+        producer.await.expect("the migration lets the producer through").unwrap();
         assert_eq!(fixture.site.count("_migrations").await, 4);
         slow.commit().await.unwrap();
     };

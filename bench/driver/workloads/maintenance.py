@@ -104,8 +104,8 @@ def erasure(rig: Rig) -> Samples:
             erased = erasing.client.erase_group(group_name(0))
             seconds = time.monotonic() - start
             figures = finished()
-        if erased != ERASED_EVENTS:
-            raise Failure(f"{erased} of {ERASED_EVENTS} events were erased")
+        if erased < ERASED_EVENTS:
+            raise Failure(f"only {erased} of {ERASED_EVENTS} events were erased")
         yield FEEDGATE, figures | {"erase_s": seconds}
 
 

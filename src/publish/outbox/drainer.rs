@@ -27,6 +27,7 @@ const RETRY_AFTER: Duration = Duration::from_millis(250);
 /// A lease that has not been renewed for this long goes to another node.
 const LEASE_TERM: Duration = Duration::from_secs(2);
 const RENEW_INTERVAL: Duration = Duration::from_millis(500);
+const SCAN_TIMEOUT: Duration = Duration::from_secs(300);
 const BATCH_ROWS: usize = 1000;
 const BATCH_BYTES: i32 = 1 << 20;
 
@@ -87,8 +88,10 @@ impl Drainer {
                 Ok(Round::Empty) if Instant::now() > idle_at => IDLE_POLL_INTERVAL,
                 // After a conflict, an erasure or another node has taken some of the batch's rows.
                 Ok(Round::Empty) | Err(Error::Conflict(_)) => POLL_INTERVAL,
-                Ok(Round::NotOurTurn) | Err(_) => {
-                    self.known = None;
+                Ok(Round::NotOurTurn) => RETRY_AFTER,
+                Err(_) => {
+                    // The lease tells whether what is known still holds.
+                    self.renewed_at = None;
                     RETRY_AFTER
                 }
             };
@@ -126,13 +129,15 @@ impl Drainer {
 
     async fn hold_lease(&mut self) -> Result<bool> {
         if self.renewed_at.is_none_or(|at| at.elapsed() > RENEW_INTERVAL) {
-            let renew = sqlx::query(include_str!("sql/hold_lease.sql"))
-                .bind(&self.node)
-                .bind(LEASE_TERM.as_secs_f64());
+            let node = self.node.as_str();
             let connection = self.appender.connection();
-            let renewed =
-                connection.read_committed(async move |db| Ok(renew.execute(db).await?)).await?;
-            self.renewed_at = (renewed.rows_affected() == 1).then(Instant::now);
+            let was_ours =
+                connection.read_committed(async move |db| renew_lease(db, node).await).await?;
+            self.renewed_at = was_ours.map(|_| Instant::now());
+            // A crash empties the lease's table, and can also make Postgres use transaction ids again.
+            if was_ours != Some(true) {
+                self.known = None;
+            }
         }
         Ok(self.renewed_at.is_some())
     }
@@ -151,10 +156,12 @@ impl Drainer {
                     connection.read_committed(async move |db| Ok(query.fetch_all(db).await?));
                 (found.await?, backlogs)
             }
-            None => (
-                connection.run(async move |db| find_all(db, server).await).await?,
-                Backlogs::default(),
-            ),
+            None => {
+                let node = self.node.as_str();
+                let found = connection
+                    .run_within(SCAN_TIMEOUT, async move |db| find_all(db, server, node).await);
+                (found.await?, Backlogs::default())
+            }
         };
         let mut snapshot = String::new();
         for row in found {
@@ -204,7 +211,7 @@ impl Drainer {
                     drafts.push(draft);
                     positions.push(position);
                 }
-                Err(reason) => self.reject(position, reason).await?,
+                Err(reason) => self.reject(known.server, position, reason).await?,
             }
         }
         if !drafts.is_empty() {
@@ -220,10 +227,11 @@ impl Drainer {
         input.draft(&organization).map_err(|flaw| flaw.to_string())
     }
 
-    async fn reject(&mut self, position: i64, reason: String) -> Result<()> {
+    async fn reject(&mut self, server: ServerId, position: i64, reason: String) -> Result<()> {
         let reject = sqlx::query(include_str!("sql/reject.sql"))
             .bind(position)
-            .bind(reason.replace('\0', ""));
+            .bind(reason.replace('\0', ""))
+            .bind(server);
         let connection = self.appender.connection();
         let rejected =
             connection.read_committed(async move |db| Ok(reject.execute(db).await?)).await?;
@@ -235,14 +243,25 @@ impl Drainer {
     }
 }
 
-/// Finds every organization's range. This steps over dead rows once, which behind a long transaction
-/// can take longer than a strict `statement_timeout` allows.
-async fn find_all(db: &mut PgConnection, server: ServerId) -> Result<Vec<Found>> {
+/// `None` if another node holds the lease; otherwise whether this node held it already.
+async fn renew_lease(db: &mut PgConnection, node: &str) -> Result<Option<bool>> {
+    let renew = sqlx::query_scalar(include_str!("sql/hold_lease.sql"));
+    Ok(renew.bind(node).bind(LEASE_TERM.as_secs_f64()).fetch_optional(db).await?)
+}
+
+/// Finds every organization's range.
+///
+/// This steps over dead rows once. Behind a long transaction that can take longer than a strict
+/// `statement_timeout` or the lease's term. So the lease's row stays locked meanwhile, or the nodes would
+/// take the lease from each other and each scan again.
+async fn find_all(db: &mut PgConnection, server: ServerId, node: &str) -> Result<Vec<Found>> {
     let mut transaction = db::batch::begin(db).await?;
-    sqlx::raw_sql("set local statement_timeout = '9s'").execute(&mut *transaction).await?;
+    sqlx::raw_sql("set local statement_timeout = 0").execute(&mut *transaction).await?;
     server.check(&mut transaction).await?;
+    renew_lease(&mut transaction, node).await?;
     let found =
         sqlx::query_as(include_str!("sql/find_all.sql")).fetch_all(&mut *transaction).await?;
+    renew_lease(&mut transaction, node).await?;
     transaction.commit().await?;
     Ok(found)
 }
