@@ -63,6 +63,15 @@ end $$;
 --
 -- A transaction that has committed since `seen` is left for the next call, because its earlier rows may lie
 -- below the range. Rows restored from another server have ids that no snapshot here knows, and are read.
+--
+-- For example, take organizations {acme, beta}, firsts {10, 12}, lasts {14, 12} and counts {2, 1}:
+--
+--   position  organization  its transaction
+--   10        acme          had committed at `seen`    returned, with turn 1
+--   11        acme          has committed since        left out; the next find_outbox_commits reports it
+--   12        beta          had committed at `seen`    returned, with turn 2
+--   13        acme          had committed at `seen`    returned, with turn 1
+--   14        acme          had committed at `seen`    left out, because acme already has its two rows
 create function feedgate.read_outbox_batch(
   seen pg_snapshot, organizations text[], firsts bigint[], lasts bigint[], counts bigint[], max_bytes int
 ) returns table (turn bigint, "position" bigint, input text) language plpgsql

@@ -5,47 +5,48 @@
 //! ```text
 //! GraphQL, REST --> publish --+                      +--> feed (WebSocket, SSE, multipart)
 //!                             +--> log --> tail -----+
-//! SQL --> outbox --> drain ---+     |                +--> webhook
+//! SQL ----------> outbox -----+     |                +--> webhook
 //!                                   +--> replay
 //! ```
 //!
-//! A module imports only from its own row and those below.
+//! A module imports only from the rows below its own. `tests/it/layout.rs` checks this table.
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`cli`] | The commands |
-//! | [`app`], [`config`] | Wiring, settings and the drain |
-//! | [`api`] | HTTP, GraphQL and WebSocket: decode, call, encode |
-//! | [`gateway`], [`erase`], [`maintenance`] | What spans the modules below |
-//! | [`webhook`] | Endpoints, deliveries and the sender |
-//! | [`publish`], [`feed`], [`replay`], [`idempotency`] | The ways in and out |
-//! | [`tail`] | This node's view of the log and of access changes |
-//! | [`log`], [`auth`] | The event table; who may see what |
-//! | [`keys`], [`db`], [`metrics`], [`embedded`] | Encryption, connections, counters, a private Postgres |
-//! | [`event`], [`error`], [`digest`], [`loopback`] | Values, with no I/O |
+//! | [`cli`] | The commands, their flags, and the private Postgres of `feedgate dev` |
+//! | [`node`] | Builds one running gateway, watches its tasks, and shuts it down |
+//! | [`api`] | HTTP, GraphQL and WebSocket: decodes a request, calls the code below, encodes the reply |
+//! | [`maintenance`] | Runs the batched background jobs, such as retention |
+//! | [`service`] | What a caller can do that spans several of the modules below |
+//! | [`webhook`] | Manages webhooks and sends their events |
+//! | [`publish`], [`feed`], [`replay`], [`idempotency`] | The ways into and out of the log |
+//! | [`poll`] | Asks the database what is new, and knows whether this node is up to date |
+//! | [`tail`], [`connections`] | The recent events in memory; the open sockets and streams |
+//! | [`log`], [`access`] | The event table; who may see and do what |
+//! | [`catalogue`] | An organization's event types |
+//! | [`scope`], [`changes`] | The names of permissions; the journal of access changes |
+//! | [`event`] | An event's id, route and envelope, and filters. No I/O |
+//! | [`infra`] | Database connections, encryption, hashes, metrics and the error type |
 //!
 //! The library exists for the binary and its tests, and promises no stable interface.
 
+pub mod access;
 pub mod api;
-pub mod app;
-pub mod auth;
+pub mod catalogue;
+pub mod changes;
 pub mod cli;
-pub mod config;
-pub mod db;
-pub mod digest;
-pub mod embedded;
-pub mod erase;
-pub mod error;
+pub mod connections;
 pub mod event;
 pub mod feed;
-pub mod gateway;
 pub mod idempotency;
-pub mod keys;
+pub mod infra;
 pub mod log;
-pub mod loopback;
 pub mod maintenance;
-pub mod metrics;
+pub mod node;
+pub mod poll;
 pub mod publish;
 pub mod replay;
+pub mod scope;
+pub mod service;
 pub mod tail;
 pub mod webhook;

@@ -1,3 +1,5 @@
+//! The binary. It sets up logging and the runtime, and runs one command.
+
 use std::io::{IsTerminal, stderr};
 use std::process::ExitCode;
 
@@ -10,7 +12,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     // SAFETY: no other thread has been started yet.
-    unsafe { feedgate::config::unset_empty_variables() };
+    unsafe { feedgate::cli::unset_empty_variables() };
     let cli = Cli::parse();
     // sqlx would log each connection that it replaces during an outage, which is reported once instead.
     let filter = EnvFilter::try_from_env("FEEDGATE_LOG")

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::auth::Grant;
-use crate::error::{Error, Result};
+use crate::access::Grant;
 use crate::event::{Event, EventId, Feed, Route};
+use crate::infra::error::{Error, Result};
 use crate::log::{History, Span};
 
 const MAX_LIMIT: i64 = 500;
@@ -54,28 +54,33 @@ pub struct Query<'a> {
     pub admits: &'a (dyn Fn(&Route) -> bool + Sync),
 }
 
-pub struct Page {
+pub struct ReplayPage {
     pub events: Vec<Arc<Event>>,
     pub has_more: bool,
     /// Past this page's events and whatever the filters left out around them.
     pub resume_cursor: EventId,
 }
 
-impl Page {
+impl ReplayPage {
     pub fn next_cursor(&self) -> Option<EventId> {
         self.has_more.then_some(self.resume_cursor)
     }
 }
 
-pub async fn page(history: &History, caller: &Grant, query: Query<'_>) -> Result<Page> {
+pub async fn page(history: &History, caller: &Grant, query: Query<'_>) -> Result<ReplayPage> {
     let Query { mut start, limit: Limit(limit), feeds, admits } = query;
     let source = feeds.first().map_or_else(|| caller.feeds(), |feed| vec![*feed]);
     let wanted = |event: &Route| {
         feeds.iter().all(|feed| event.reaches(*feed)) && caller.sees(event) && admits(event)
     };
-    let mut page =
-        Page { events: Vec::with_capacity(limit), has_more: true, resume_cursor: EventId::MIN };
-    let (mut page_bytes, mut scanned_events, mut scanned_bytes) = (0, 0, 0);
+    let mut page = ReplayPage {
+        events: Vec::with_capacity(limit),
+        has_more: true,
+        resume_cursor: EventId::MIN,
+    };
+    let mut page_bytes = 0;
+    let mut scanned_events = 0;
+    let mut scanned_bytes = 0;
 
     while scanned_events < SCAN_EVENTS && scanned_bytes < SCAN_BYTES {
         // One more than the limit tells whether there is a next page.
@@ -113,7 +118,7 @@ pub async fn page(history: &History, caller: &Grant, query: Query<'_>) -> Result
         // Going back in time, nothing is left to show below the watermark.
         let has_passed_watermark = span.newest_first && end <= read.watermark;
         if read.cut_at.is_none() || has_passed_watermark {
-            return Ok(Page { has_more: false, resume_cursor: end, ..page });
+            return Ok(ReplayPage { has_more: false, resume_cursor: end, ..page });
         }
         if page.events.len() < limit {
             page.resume_cursor = end;

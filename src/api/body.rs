@@ -7,14 +7,15 @@ use bytes::Bytes;
 use http_body_util::BodyExt;
 use tokio::time::timeout;
 
-use crate::error::{Error, Result};
+use crate::infra::error::{Error, Result};
 
 pub const MAX_BYTES: usize = 8 << 20;
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub async fn read(mut body: Body, limit: usize) -> Result<Bytes> {
-    let (mut chunks, mut length) = (Vec::new(), 0);
+    let mut chunks = Vec::new();
+    let mut length = 0;
     let collect = async {
         while length + body.size_hint().lower() <= limit as u64 {
             let Some(frame) = body.frame().await else { return Ok(()) };

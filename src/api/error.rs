@@ -5,9 +5,9 @@ use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
+use uuid::Uuid;
 
-use crate::error::Error;
-use crate::event::EventId;
+use crate::infra::error::Error;
 
 pub fn classify(error: &Error) -> (StatusCode, &'static str) {
     match error {
@@ -53,11 +53,11 @@ pub fn message(error: &Error) -> String {
 pub fn retry_after_seconds(error: &Error) -> Option<u64> {
     match error {
         Error::RateLimited { retry_after } => Some(retry_after.as_secs() + 1),
-        passing => passing.is_passing().then_some(1),
+        other => other.is_transient().then_some(1),
     }
 }
 
-pub fn oldest_available_cursor(error: &Error) -> Option<EventId> {
+pub fn oldest_available_cursor(error: &Error) -> Option<Uuid> {
     if let Error::CursorExpired { oldest_available } = error {
         Some(*oldest_available)
     } else {
@@ -66,10 +66,14 @@ pub fn oldest_available_cursor(error: &Error) -> Option<EventId> {
 }
 
 pub fn headers(error: &Error) -> HeaderMap {
-    let challenge =
-        matches!(error, Error::Unauthenticated(_)).then_some(HeaderValue::from_static("Bearer"));
-    let wait = retry_after_seconds(error).map(|seconds| (RETRY_AFTER, seconds.into()));
-    wait.into_iter().chain(challenge.map(|value| (WWW_AUTHENTICATE, value))).collect()
+    let mut headers = HeaderMap::new();
+    if let Some(seconds) = retry_after_seconds(error) {
+        headers.insert(RETRY_AFTER, seconds.into());
+    }
+    if let Error::Unauthenticated(_) = error {
+        headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    }
+    headers
 }
 
 /// An error, in two shapes at once: flat, and nested under `error`.
@@ -87,19 +91,32 @@ struct Nested {
     message: String,
     /// With `cursor_expired`: a cursor that skips nothing more.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Uuid>)]
-    oldest_available_cursor: Option<EventId>,
+    oldest_available_cursor: Option<Uuid>,
+    /// If one item of a list is at fault, such as an event of a batch: its index, from 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    index: Option<usize>,
+    /// The field at fault, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    field: Option<String>,
+    /// With `index` or `field`: the message without them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cause: Option<String>,
 }
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        let ((status, code), message) = (classify(&self), message(&self));
-        let oldest_available_cursor = oldest_available_cursor(&self);
-        let body = ErrorBody {
+        let (status, code) = classify(&self);
+        let message = message(&self);
+        let located = self.problem().filter(|it| it.item.is_some() || it.field.is_some());
+        let error = Nested {
             code,
-            detail: message.clone(),
-            error: Nested { code, message, oldest_available_cursor },
+            message: message.clone(),
+            oldest_available_cursor: oldest_available_cursor(&self),
+            index: located.and_then(|problem| Some(problem.item?.index)),
+            field: located.and_then(|problem| problem.field.as_deref()).map(String::from),
+            cause: located.map(|problem| problem.cause.to_string()),
         };
+        let body = ErrorBody { code, detail: message, error };
         (status, headers(&self), Json(body)).into_response()
     }
 }

@@ -1,4 +1,4 @@
-//! What an orchestrator and a monitor ask.
+//! `/healthz`, `/readyz` and `/metrics`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,15 +10,15 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::get;
 
-use super::Api;
-use crate::db::{self, Pool};
-use crate::error::Result;
-use crate::gateway::Gateway;
+use super::state::Api;
+use crate::infra::db::{self, Pool};
+use crate::infra::error::Result;
+use crate::infra::metrics::METRICS;
 use crate::log::expiry;
 use crate::log::retention::Retention;
 use crate::maintenance;
-use crate::metrics::METRICS;
 use crate::publish::outbox;
+use crate::service::Gateway;
 
 pub(super) fn routes() -> Router<Arc<Api>> {
     Router::new().route("/healthz", get(liveness)).route("/readyz", get(readiness))
@@ -36,7 +36,7 @@ async fn liveness() -> &'static str {
 }
 
 async fn readiness(State(api): State<Arc<Api>>) -> (StatusCode, &'static str) {
-    match api.gateway.unreadiness() {
+    match api.gateway.why_not_ready() {
         None => (StatusCode::OK, "ready\n"),
         Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, reason),
     }
@@ -47,7 +47,7 @@ pub fn metrics_routes(gateway: Arc<Gateway>) -> Router {
 }
 
 async fn metrics(State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
-    METRICS.ready.set(gateway.unreadiness().is_none().into());
+    METRICS.ready.set(gateway.why_not_ready().is_none().into());
     // A scrape matters most when the database is away, so it then keeps the last figures.
     let _ = db::within(Duration::from_secs(1), read_shared_figures(&gateway.pool)).await;
     (

@@ -1,42 +1,31 @@
 //! The accept loop. It is ours so that a WebSocket can take its TCP stream back from hyper whole.
 
 use std::convert::Infallible;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::http::header::{
-    ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS, ACCESS_CONTROL_ALLOW_ORIGIN,
-    ACCESS_CONTROL_EXPOSE_HEADERS, ACCESS_CONTROL_MAX_AGE, ACCESS_CONTROL_REQUEST_HEADERS,
-    ACCESS_CONTROL_REQUEST_METHOD,
-};
-use axum::http::{HeaderMap, HeaderValue, Method, Request, StatusCode};
+use axum::http::{Method, Request};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
-use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use tower::ServiceExt;
+use tower::{Layer, ServiceExt};
+use tower_http::cors::{AllowHeaders, Any, CorsLayer};
 
-use crate::error::Error;
+use super::state::Peer;
+use crate::infra::error::Error;
 
 /// Also ends idle connections, so it is longer than the 60 s for which load balancers keep theirs.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 const START_TIMEOUT: Duration = Duration::from_secs(2);
-
-/// The connection that a request came on.
-#[derive(Clone)]
-pub(super) struct Peer {
-    pub address: IpAddr,
-    /// Drops the connection, whatever it has yet to write.
-    pub hangup: CancellationToken,
-}
 
 /// A server's routes. They are set once the node has started.
 pub type Routes = Arc<SetOnce<Router>>;
@@ -62,8 +51,9 @@ pub async fn serve(listener: TcpListener, routes: Routes, stop: CancellationToke
 
 async fn connect(stream: TcpStream, peer: SocketAddr, routes: Routes, stop: CancellationToken) {
     let _ = stream.set_nodelay(true);
-    let peer = Peer { address: peer.ip(), hangup: CancellationToken::new() };
-    let service = service_fn(|request| respond(routes.clone(), request, peer.clone()));
+    let peer = Peer { address: peer.ip(), disconnect: CancellationToken::new() };
+    let service = tower::service_fn(|request| respond(routes.clone(), request, peer.clone()));
+    let service = TowerToHyperService::new(cors().layer(service));
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
     let mut connection =
@@ -75,31 +65,31 @@ async fn connect(stream: TcpStream, peer: SocketAddr, routes: Routes, stop: Canc
             let _ = connection.await;
         }
     };
-    peer.hangup.run_until_cancelled(serve).await;
+    peer.disconnect.run_until_cancelled(serve).await;
 }
 
 /// No cookie is ever read, so any origin may call.
+fn cors() -> CorsLayer {
+    CorsLayer::new()
+        .allow_origin(Any)
+        .allow_methods([Method::GET, Method::POST, Method::PATCH, Method::DELETE])
+        // `*` would not cover Authorization.
+        .allow_headers(AllowHeaders::mirror_request())
+        .expose_headers(Any)
+        .max_age(Duration::from_secs(86400))
+}
+
 async fn respond(
     routes: Routes,
     mut request: Request<Incoming>,
     peer: Peer,
 ) -> Result<Response, Infallible> {
-    let is_preflight = request.method() == Method::OPTIONS
-        && request.headers().contains_key(ACCESS_CONTROL_REQUEST_METHOD);
-    let mut response = if is_preflight {
-        preflight(request.headers())
-    } else {
-        super::rest::normalize(request.uri_mut());
-        request.extensions_mut().insert(peer);
-        match routes.get() {
-            Some(routes) => routes.clone().oneshot(request).await?,
-            None => Box::pin(while_starting(routes).oneshot(request)).await?,
-        }
-    };
-    let headers = response.headers_mut();
-    headers.insert(ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
-    headers.insert(ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("*"));
-    Ok(response)
+    super::rest::normalize_path(request.uri_mut());
+    request.extensions_mut().insert(peer);
+    match routes.get() {
+        Some(routes) => routes.clone().oneshot(request).await,
+        None => Box::pin(while_starting(routes).oneshot(request)).await,
+    }
 }
 
 /// Probes are answered at once. Any other request waits a little, since most starts are quick.
@@ -110,17 +100,4 @@ fn while_starting(routes: Routes) -> Router {
             Err(_) => Error::Unavailable("This node is starting.").into_response(),
         }
     })
-}
-
-fn preflight(request: &HeaderMap) -> Response {
-    let asked = request.get(ACCESS_CONTROL_REQUEST_HEADERS).cloned();
-    let headers = [
-        (ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("GET, POST, PATCH, DELETE")),
-        (
-            ACCESS_CONTROL_ALLOW_HEADERS,
-            asked.unwrap_or(HeaderValue::from_static("authorization, content-type")),
-        ),
-        (ACCESS_CONTROL_MAX_AGE, HeaderValue::from_static("86400")),
-    ];
-    (StatusCode::NO_CONTENT, headers).into_response()
 }

@@ -1,12 +1,15 @@
+//! `feedgate client`: creates and changes clients, straight in the database.
+
 use anyhow::ensure;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::print;
-use crate::auth::client::{self, Authority::Operator, Patch};
-use crate::auth::{Client, EnvelopeFormat, RateLimit, Scopes, organization};
-use crate::config::DatabaseArgs;
-use crate::{db, webhook};
+use super::output::print;
+use crate::access::client_management::{self, Authority::Operator, Patch};
+use crate::access::{Client, EnvelopeFormat, RateLimit, organization};
+use crate::cli::settings::DatabaseArgs;
+use crate::infra::db;
+use crate::scope::Scopes;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +30,7 @@ enum Action {
         settings: Settings,
         /// The shape of events on its webhooks and REST replay
         #[arg(long, default_value = "v1", ignore_case = true)]
-        envelope: EnvelopeFormat,
+        envelope: EnvelopeChoice,
     },
     /// Print the clients, one JSON object a line
     List {
@@ -55,6 +58,21 @@ enum Action {
     RotateSecret { id: Uuid },
     /// Delete a client with its webhooks
     Delete { id: Uuid },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum EnvelopeChoice {
+    V1,
+    Partner,
+}
+
+impl From<EnvelopeChoice> for EnvelopeFormat {
+    fn from(choice: EnvelopeChoice) -> Self {
+        match choice {
+            EnvelopeChoice::V1 => Self::V1,
+            EnvelopeChoice::Partner => Self::Partner,
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -112,24 +130,30 @@ impl Args {
         let (id, patch) = match self.action {
             Action::Create { org, settings, envelope } => {
                 return print(credentials(
-                    client::create(db, Operator, &org, envelope, settings.into()).await?,
+                    client_management::create(db, Operator, &org, envelope.into(), settings.into())
+                        .await?,
                 ));
             }
             Action::RotateSecret { id } => {
-                return print(credentials(client::rotate_secret(db, Operator, id).await?));
+                return print(credentials(
+                    client_management::rotate_secret(db, Operator, id).await?,
+                ));
             }
-            Action::Delete { id } => return Ok(webhook::delete_client(db, Operator, id).await?),
+            Action::Delete { id } => {
+                return Ok(crate::service::delete_client(db, Operator, id).await?);
+            }
             Action::List { org } => {
                 if let Some(org) = &org {
                     ensure!(organization::exists(db, org).await?, "No such organization.");
                 }
-                let mut clients = client::list(db, Operator).await?;
+                let mut clients = client_management::list(db, Operator).await?;
                 clients.retain(|client| org.as_ref().is_none_or(|org| *org == client.organization));
                 return clients.iter().map(describe).try_for_each(print);
             }
             Action::Update { id, settings, all_groups, all_devices } => {
                 let patch = Patch::from(settings);
-                let (groups, devices) = (all_groups.then_some(None), all_devices.then_some(None));
+                let groups = all_groups.then_some(None);
+                let devices = all_devices.then_some(None);
                 (
                     id,
                     Patch {
@@ -142,7 +166,7 @@ impl Args {
             Action::Suspend { id } => (id, suspension(true)),
             Action::Resume { id } => (id, suspension(false)),
         };
-        print(describe(&client::update(db, Operator, id, patch).await?))
+        print(describe(&client_management::update(db, Operator, id, patch).await?))
     }
 }
 

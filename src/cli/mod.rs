@@ -1,18 +1,22 @@
 //! The commands.
 
 mod client;
-mod demo;
-mod dev;
+pub mod dev;
 mod org;
+mod output;
 mod remote;
 mod rotate_key;
 mod serve;
+mod settings;
 mod status;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::config::{DatabaseArgs, ServeArgs};
-use crate::db;
+pub use settings::unset_empty_variables;
+
+use crate::infra::db;
+use output::print;
+use settings::{DatabaseArgs, ServeArgs};
 
 /// Live feeds, replay and webhooks from one Postgres event table
 #[derive(Parser)]
@@ -64,14 +68,5 @@ impl Cli {
                 print(String::from_utf8(script)?.trim_end())
             }
         }
-    }
-}
-
-/// Prints a line. Unlike `println!`, it does not mind a reader that has left, such as `head`.
-fn print(line: impl std::fmt::Display) -> anyhow::Result<()> {
-    use std::io::{ErrorKind, Write};
-    match writeln!(std::io::stdout(), "{line}") {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
     }
 }

@@ -1,6 +1,9 @@
-use crate::auth::catalogue::BuiltIn;
-use crate::auth::{Issuer, Scopes, organization};
-use crate::config::DatabaseArgs;
+//! `feedgate org`: creates organizations, and sets their identity providers.
+
+use crate::access::{Issuer, organization};
+use crate::catalogue::BuiltIn;
+use crate::cli::settings::DatabaseArgs;
+use crate::scope::Scopes;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,7 +20,7 @@ enum Action {
         id: String,
         /// Built-in event types to start with
         #[arg(long, value_delimiter = ',', ignore_case = true)]
-        catalogue: Vec<BuiltIn>,
+        catalogue: Vec<CatalogueChoice>,
     },
     /// Accept user tokens from the organization's own identity provider
     SetIssuer {
@@ -42,11 +45,31 @@ enum Action {
     RemoveIssuer { id: String },
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum CatalogueChoice {
+    /// Locations, alarms, geofences, health, commands and messages of tracked devices
+    Devices,
+    /// Documents, recipients, templates, tasks, uploads and credit
+    Documents,
+}
+
+impl From<CatalogueChoice> for BuiltIn {
+    fn from(choice: CatalogueChoice) -> Self {
+        match choice {
+            CatalogueChoice::Devices => Self::Devices,
+            CatalogueChoice::Documents => Self::Documents,
+        }
+    }
+}
+
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
-        let db = &mut crate::db::migrate(&self.database.connector()?).await?;
+        let db = &mut crate::infra::db::migrate(&self.database.connector()?).await?;
         match self.action {
-            Action::Create { id, catalogue } => organization::create(db, &id, &catalogue).await?,
+            Action::Create { id, catalogue } => {
+                let catalogues = Vec::from_iter(catalogue.into_iter().map(BuiltIn::from));
+                organization::create(db, &id, &catalogues).await?;
+            }
             Action::SetIssuer { id, issuer, audience, jwks_url, scopes, groups_claim } => {
                 let scopes = Scopes::parse_reads(Scopes::split(&scopes))?;
                 let issuer = Issuer { issuer, audience, jwks_url, scopes, groups_claim };

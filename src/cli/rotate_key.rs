@@ -1,7 +1,9 @@
+//! `feedgate rotate-key`: encrypts the database's keys under a new master key.
+
 use anyhow::anyhow;
 
-use crate::config::{DatabaseArgs, KeyArgs};
-use crate::keys::Keyring;
+use crate::cli::settings::{DatabaseArgs, KeyArgs};
+use crate::infra::keys::Keyring;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,8 +25,10 @@ impl Args {
             .new_master_key
             .parse()
             .map_err(|cause| anyhow!("FEEDGATE_NEW_MASTER_KEY {cause}"))?;
-        let db = &mut crate::db::migrate(&self.database.connector()?).await?;
+        let db = &mut crate::infra::db::migrate(&self.database.connector()?).await?;
         Keyring::rotate(db, (&self.current.master_key()?, &new), self.end_tokens).await?;
-        super::print("Rotated. Running nodes carry on; start each with the new key from now on.")
+        super::output::print(
+            "Rotated. Running nodes carry on; start each with the new key from now on.",
+        )
     }
 }

@@ -1,3 +1,5 @@
+//! `feedgate status`: reports on the log, the outbox, maintenance and webhooks. It changes nothing.
+
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -5,14 +7,14 @@ use chrono::TimeDelta;
 use indicatif::{HumanBytes, HumanCount, HumanDuration};
 use sqlx::PgConnection;
 
-use crate::auth::Directory;
-use crate::auth::journal::Changes;
-use crate::config::DatabaseArgs;
-use crate::db::{self, Database};
+use crate::access::AccessCache;
+use crate::cli::settings::DatabaseArgs;
+use crate::infra::db::{self, Database};
 use crate::log::retention::Retention;
-use crate::log::{self, History, Pulse, expiry};
+use crate::log::{self, Heads, History, expiry};
+use crate::maintenance;
 use crate::publish::outbox;
-use crate::{maintenance, webhook};
+use crate::webhook;
 
 /// A webhook further behind than this is listed.
 const LAGGING: TimeDelta = TimeDelta::seconds(5);
@@ -27,28 +29,29 @@ impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let connector = self.database.connector()?.accepting_read_only();
         let db = &mut db::open_without_migrating(&connector).await?;
-        let pulse = Pulse::take(db).await?;
+        let heads = Heads::read(db).await?;
         let database = Database::new(connector);
-        database.set_server(pulse.server);
+        database.set_server(heads.server);
 
         let mut report = String::new();
-        describe_log(&mut report, db, &pulse).await?;
+        describe_log(&mut report, db, &heads).await?;
         describe_outbox(&mut report, db).await?;
         describe_maintenance(&mut report, db).await?;
         describe_webhooks(&mut report, db, &History::new(&database, 1)).await?;
-        super::print(report.trim_end())
+        super::output::print(report.trim_end())
     }
 }
 
 async fn describe_log(
     report: &mut String,
     db: &mut PgConnection,
-    pulse: &Pulse,
+    heads: &Heads,
 ) -> anyhow::Result<()> {
-    let head = pulse.head;
+    let head = heads.head;
     writeln!(report, "Log head:        {head} ({})", head.time().format("%F %T UTC"))?;
     let log::Size { events, bytes, partitions } = log::Size::measure(db).await?;
-    let (events, bytes) = (HumanCount(events as u64), HumanBytes(bytes as u64));
+    let events = HumanCount(events as u64);
+    let bytes = HumanBytes(bytes as u64);
     writeln!(report, "Log size:        about {events} events, {bytes}, {partitions} partitions")?;
     writeln!(report, "Retention:       {}", Retention::load(db).await?)?;
     match expiry::oldest_event_age(db).await? {
@@ -92,8 +95,8 @@ async fn describe_webhooks(
     db: &mut PgConnection,
     history: &History,
 ) -> anyhow::Result<()> {
-    let directory = Directory::default();
-    directory.apply(db, &Changes::Unknown, 0).await?;
+    let access = AccessCache::default();
+    access.load_all(db, 0).await?;
     let webhooks = webhook::all(db).await?;
     let mut lagging = Vec::new();
     let mut paused = Vec::new();
@@ -102,7 +105,7 @@ async fn describe_webhooks(
         if !webhook.is_active() {
             let reason = webhook.paused_reason.as_deref().unwrap_or("by its client.");
             paused.push(format!("{name} is paused: {reason}"));
-        } else if let lag = webhook::lag(history, &directory, webhook).await?
+        } else if let lag = webhook::lag(history, &access, webhook).await?
             && lag > LAGGING
         {
             lagging.push(format!("{name} is lagging by {} s", lag.num_seconds()));

@@ -18,13 +18,19 @@ const OPENING: &str = r#"{"version":"1.0","eventId":"00000000-0000-0000-0000-000
 pub(super) const ID_RANGE: Range<usize> = OPENING.len() - 36..OPENING.len();
 
 /// The device that an event is about.
-#[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(remote = "Self", deny_unknown_fields)]
 pub struct Device {
-    #[schema(value_type = String)]
     pub uid: CompactString,
-    #[schema(value_type = Option<String>)]
     pub imei: Option<CompactString>,
+}
+
+json::deserialize_from_object_only!(Device, "a device as a JSON object");
+
+impl Serialize for Device {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
 }
 
 /// The parts of an envelope that play no part in routing.

@@ -1,4 +1,6 @@
-use crate::digest;
+//! Feeds: the slices of the log that can be read by themselves.
+
+use crate::infra::digest;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FeedKind {
@@ -11,7 +13,7 @@ pub enum FeedKind {
     AboutGroup,
 }
 
-/// A slice of the log that has an index, a watermark and a topic of its own.
+/// A slice of the log that has an index, a watermark and a cache of its own.
 ///
 /// The key only finds events. Whether a caller may see them is decided on the real names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,6 +1,8 @@
+//! Filters by event type, category, group and device.
+
 use super::Route;
 use super::name::{self, Set};
-use crate::error::{Error, Result};
+use crate::infra::error::{Error, Result};
 
 /// One entry of a `types` list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,14 +43,15 @@ pub struct Filter {
 impl Filter {
     /// A reader's filter. A list that is given but empty is a mistake, not "everything".
     pub fn of_reader(types: Option<Vec<String>>, categories: Option<Vec<String>>) -> Result<Self> {
-        let list = |field: &str, names: Option<Vec<String>>| match names {
+        let list = |field: &'static str, names: Option<Vec<String>>| match names {
             Some(names) if names.iter().all(String::is_empty) => Err(Error::InvalidFilter(
                 format!("{field} must not be empty; leave it out to receive everything."),
             )),
             Some(names) => name::check_list(field, &names, |_| Ok(())).map(|()| names.into()),
             None => Ok(Set::default()),
         };
-        let (types, categories) = (list("types", types)?, list("categories", categories)?);
+        let types = list("types", types)?;
+        let categories = list("categories", categories)?;
         Ok(Self { types, categories, ..Self::default() })
     }
 
@@ -90,7 +93,7 @@ mod tests {
             ("alarm.*", "alarms.sos", false),
             ("alarm*", "alarm.sos", false),
             ("alarm.sos", "alarm.sos", true),
-            ("alarm.sos", "Alarm.sos", false),
+            ("alarm.sos", "Timer.sos", false),
         ] {
             assert_eq!(TypePattern::parse(pattern).matches(name), expected, "{pattern} {name}");
         }

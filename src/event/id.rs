@@ -1,3 +1,5 @@
+//! Event ids, which are also the cursors into the log.
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -5,7 +7,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use uuid::{Uuid, Variant};
 
-use crate::error::{Error, Result};
+use crate::infra::error::{Error, Result};
 
 /// A UUIDv7 that is at once an event's id and a cursor. Ids rise in commit order.
 ///
@@ -105,8 +107,8 @@ mod tests {
         for _ in 0..2000 {
             let tick = rng.i64(1..1 << 54);
             let mut half = || rng.u64(..) >> 2 | 1 << 63;
-            let (id, next) =
-                (EventId::from_tick(tick, half()), EventId::from_tick(tick + 1, half()));
+            let id = EventId::from_tick(tick, half());
+            let next = EventId::from_tick(tick + 1, half());
             assert_eq!(id.tick(), tick);
             assert!(id <= next.just_before() && next.just_before() < next);
             assert_eq!(id.to_string().to_uppercase().parse::<EventId>().unwrap(), id);

@@ -15,12 +15,14 @@ impl Payload {
         Self("{}".into())
     }
 
-    pub fn new(raw: Box<RawValue>) -> Result<Self, Flaw> {
+    pub fn new(raw: Box<RawValue>) -> Result<Self, PayloadError> {
         let text: Box<str> = raw.into();
-        let (mut compact, mut copied, mut depth) = (String::new(), 0, 0);
+        let mut compact = String::new();
+        let mut copied = 0;
+        let mut depth = 0;
         for (at, byte) in outside_strings(&text) {
             match byte {
-                b'{' | b'[' if depth == MAX_DEPTH => return Err(Flaw::TooDeep),
+                b'{' | b'[' if depth == MAX_DEPTH => return Err(PayloadError::TooDeep),
                 b'{' | b'[' => depth += 1,
                 b'}' | b']' => depth -= 1,
                 b' ' | b'\t' | b'\r' | b'\n' => {
@@ -34,12 +36,12 @@ impl Payload {
     }
 
     /// Takes an object, or a string that holds an object's text.
-    pub fn object(mut raw: Box<RawValue>) -> Result<Self, Flaw> {
+    pub fn object(mut raw: Box<RawValue>) -> Result<Self, PayloadError> {
         if raw.get().starts_with('"') {
-            let text = serde_json::from_str(raw.get()).map_err(Flaw::NotJson)?;
-            raw = RawValue::from_string(text).map_err(Flaw::NotJson)?;
+            let text = serde_json::from_str(raw.get()).map_err(PayloadError::NotJson)?;
+            raw = RawValue::from_string(text).map_err(PayloadError::NotJson)?;
         }
-        if raw.get().starts_with('{') { Self::new(raw) } else { Err(Flaw::NotAnObject) }
+        if raw.get().starts_with('{') { Self::new(raw) } else { Err(PayloadError::NotAnObject) }
     }
 
     pub fn as_str(&self) -> &str {
@@ -48,7 +50,7 @@ impl Payload {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Flaw {
+pub enum PayloadError {
     #[error("is nested more than 64 deep")]
     TooDeep,
     #[error("must be a JSON object")]
@@ -59,7 +61,8 @@ pub enum Flaw {
 
 /// The bytes of valid JSON that lie outside its strings, with their offsets.
 fn outside_strings(json: &str) -> impl Iterator<Item = (usize, u8)> {
-    let (bytes, mut at) = (json.as_bytes(), 0);
+    let bytes = json.as_bytes();
+    let mut at = 0;
     std::iter::from_fn(move || {
         while *bytes.get(at)? == b'"' {
             at = end_of_string(bytes, at + 1);
@@ -70,7 +73,7 @@ fn outside_strings(json: &str) -> impl Iterator<Item = (usize, u8)> {
 }
 
 /// The offset just past the quote that closes the string whose content starts at `at`.
-pub fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
+fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
     while let Some(skip) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
         if bytes[at + skip] == b'"' {
             return at + skip + 1;
@@ -98,43 +101,48 @@ pub fn quoted(text: &str) -> Box<[u8]> {
     })
 }
 
-/// The number literal that `text` starts with.
-pub fn leading_number(text: &str) -> &str {
-    let is_part = |byte: &u8| matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-');
-    &text[..text.bytes().take_while(is_part).count()]
+/// The message of a parser's error, without the line and column that serde_json appends to it.
+pub fn error_cause(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    let suffix = format!(" at line {} column {}", error.line(), error.column());
+    message.strip_suffix(&suffix).unwrap_or(&message).to_owned()
 }
 
-/// The first number in valid JSON whose value a 64-bit integer or float would change.
-pub fn first_inexact_number(json: &str) -> Option<&str> {
-    let mut checked = 0;
-    outside_strings(json).find_map(|(at, byte)| {
-        if at < checked || !matches!(byte, b'-' | b'0'..=b'9') {
-            return None;
+/// Ends an array or an object whose every member was written with a comma after it.
+pub fn close(out: &mut Vec<u8>, bracket: u8) {
+    out.pop_if(|last| *last == b',');
+    out.push(bracket);
+}
+
+/// Implements `Deserialize` for a struct that derives it with `#[serde(remote = "Self")]`, so that only a
+/// JSON object is accepted. The derived code would also read an array as the fields in their order.
+macro_rules! deserialize_from_object_only {
+    ($type:ty, $expected:literal) => {
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                struct ObjectVisitor;
+
+                impl<'de> serde::de::Visitor<'de> for ObjectVisitor {
+                    type Value = $type;
+
+                    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                        f.write_str($expected)
+                    }
+
+                    fn visit_map<A: serde::de::MapAccess<'de>>(
+                        self,
+                        map: A,
+                    ) -> Result<$type, A::Error> {
+                        <$type>::deserialize(serde::de::value::MapAccessDeserializer::new(map))
+                    }
+                }
+
+                deserializer.deserialize_map(ObjectVisitor)
+            }
         }
-        let number = leading_number(&json[at..]);
-        checked = at + number.len();
-        (!survives_parsing(number)).then_some(number)
-    })
+    };
 }
-
-/// Whether this literal still has its value after being parsed and written out again.
-pub fn survives_parsing(number: &str) -> bool {
-    let parsed = number.parse::<serde_json::Number>();
-    parsed.is_ok_and(|parsed| significand(number) == significand(&parsed.to_string()))
-}
-
-/// A literal's significant digits and the power of ten of the last one.
-fn significand(number: &str) -> Option<(String, i64)> {
-    let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let digits = [whole.trim_start_matches('-'), fraction].concat();
-    let significant = digits.trim_end_matches('0');
-    let shift = (digits.len() - significant.len()) as i64 - fraction.len() as i64;
-    match significant.trim_start_matches('0') {
-        "" => Some((String::new(), 0)),
-        digits => Some((digits.to_owned(), exponent.parse::<i64>().ok()?.checked_add(shift)?)),
-    }
-}
+pub(crate) use deserialize_from_object_only;
 
 #[cfg(test)]
 mod tests {
@@ -169,7 +177,6 @@ mod tests {
             let value = random_value(&mut rng, 4);
             let pretty = serde_json::to_string_pretty(&value).unwrap();
             assert_eq!(Payload::new(raw(&pretty)).unwrap().as_str(), value.to_string());
-            assert_eq!(first_inexact_number(&pretty), None);
         }
     }
 
@@ -186,17 +193,6 @@ mod tests {
     fn depth_is_limited_to_64() {
         let nested = |depth| raw(&("[".repeat(depth) + &"]".repeat(depth)));
         assert!(Payload::new(nested(64)).is_ok());
-        assert!(matches!(Payload::new(nested(65)), Err(Flaw::TooDeep)));
-    }
-
-    #[test]
-    fn only_numbers_that_would_change_are_inexact() {
-        for number in ["0", "-0", "1.10", "1e2", "0.1", "18446744073709551615", "1e300", "0e99999"]
-        {
-            assert!(survives_parsing(number), "{number}");
-        }
-        for number in ["123456789012345678901234567890", "1e400", "1e-400", "0.10000000000000001"] {
-            assert_eq!(first_inexact_number(&format!(r#"{{"1e999":[1,{number}]}}"#)), Some(number));
-        }
+        assert!(matches!(Payload::new(nested(65)), Err(PayloadError::TooDeep)));
     }
 }

@@ -6,54 +6,16 @@ mod filter;
 mod id;
 pub mod json;
 pub mod name;
+mod route;
+mod sql_types;
 
 use std::sync::OnceLock;
-
-use compact_str::CompactString;
 
 pub use envelope::{Device, Fields, MAX_ENVELOPE_BYTES, partner_envelope};
 pub use feed::{Feed, FeedKind};
 pub use filter::{Filter, TypePattern};
 pub use id::EventId;
-
-/// What decides who gets an event.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Route {
-    pub organization: CompactString,
-    pub user_id: Option<CompactString>,
-    pub group_id: Option<CompactString>,
-    pub device_uid: Option<CompactString>,
-    pub category: CompactString,
-    pub name: CompactString,
-    /// The keys of the feeds that `organization`, `user_id` and `group_id` name.
-    pub organization_feed: i64,
-    pub user_feed: Option<i64>,
-    pub group_feed: Option<i64>,
-    /// Whether the publisher routed the event to those feeds.
-    pub to_user: bool,
-    pub to_group: bool,
-}
-
-impl Route {
-    /// The keys of the feeds that carry this event.
-    pub fn feeds(&self) -> impl Iterator<Item = i64> {
-        let user = self.user_feed.filter(|_| self.to_user);
-        let group = self.group_feed.filter(|_| self.to_group);
-        [Some(self.organization_feed), user, group, self.group_feed.map(|key| !key)]
-            .into_iter()
-            .flatten()
-    }
-
-    #[inline]
-    pub fn reaches(&self, feed: Feed) -> bool {
-        match feed.kind {
-            FeedKind::Organization => self.organization_feed == feed.key,
-            FeedKind::User => self.to_user && self.user_feed == Some(feed.key),
-            FeedKind::Group => self.to_group && self.group_feed == Some(feed.key),
-            FeedKind::AboutGroup => self.group_feed == Some(!feed.key),
-        }
-    }
-}
+pub use route::Route;
 
 /// A valid, encoded event that has no id yet.
 pub struct Draft {
@@ -74,11 +36,11 @@ impl Draft {
     }
 
     /// The envelope from just after its id.
-    pub fn tail(&self) -> &str {
+    pub fn after_id(&self) -> &str {
         &self.envelope[envelope::ID_RANGE.end..]
     }
 
-    pub fn seal(mut self, id: EventId) -> Event {
+    pub fn with_id(mut self, id: EventId) -> Event {
         self.envelope.replace_range(envelope::ID_RANGE, id.encode(&mut [0; 36]));
         Event::new(id, self.route, self.envelope)
     }
@@ -105,7 +67,28 @@ impl Event {
     }
 
     /// About how much memory the event holds once it has been sent.
-    pub fn weight(&self) -> usize {
+    pub fn memory_bytes(&self) -> usize {
         size_of::<Self>() + self.envelope.len() * 5 / 2
+    }
+}
+
+#[cfg(test)]
+impl Event {
+    /// An event of the organization `acme`, for the user and the group that are given.
+    pub fn example(id: EventId, user: Option<&str>, group: Option<&str>) -> std::sync::Arc<Self> {
+        let route = Route {
+            organization: "acme".into(),
+            user_id: user.map(Into::into),
+            group_id: group.map(Into::into),
+            device_uid: None,
+            category: "a".into(),
+            name: "a.b".into(),
+            organization_feed: Feed::organization("acme").key,
+            user_feed: user.map(|user| Feed::user("acme", user).key),
+            group_feed: group.map(|group| Feed::group("acme", group).key),
+            to_user: user.is_some(),
+            to_group: group.is_some(),
+        };
+        Self::new(id, route, "{}".into()).into()
     }
 }

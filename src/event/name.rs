@@ -1,6 +1,6 @@
 //! The rules for names, ids and keys. Each check returns the cause; the caller names the field.
 
-use crate::error::{Error, Result};
+use crate::infra::error::{Error, Problem, Result};
 
 const MAX_BYTES: usize = 255;
 /// How many names one list (filters, groups, devices, scopes) may hold.
@@ -41,13 +41,15 @@ pub fn check(field: &str, text: &str, rule: Check) -> Result<()> {
     rule(text).map_err(|cause| Error::invalid(field, cause))
 }
 
-pub fn check_list(field: &str, names: &[String], rule: Check) -> Result<()> {
+pub fn check_list(field: &'static str, names: &[String], rule: Check) -> Result<()> {
     if names.len() > MAX_PER_LIST {
         return Err(Error::too_large(field, "holds more than 1,000 entries"));
     }
-    names.iter().enumerate().try_for_each(|(index, name)| {
-        rule(name).map_err(|cause| Error::invalid(&format!("{field}[{index}]"), cause))
-    })
+    for (index, name) in names.iter().enumerate() {
+        rule(name)
+            .map_err(|cause| Error::InvalidInput(Problem::new(cause)).in_item(field, index))?;
+    }
+    Ok(())
 }
 
 /// A set of names that is cheap to search and the same however its list was written.

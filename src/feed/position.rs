@@ -1,3 +1,8 @@
+//! A position is the stored cursor from which a subscription resumes.
+//!
+//! It moves only over events that the client has confirmed. The socket sends a ping behind some events, and
+//! the client's pong confirms all of them.
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -5,8 +10,8 @@ use std::time::{Duration, Instant};
 use uuid::Uuid;
 
 use super::PositionStore;
-use crate::error::Result;
 use crate::event::EventId;
+use crate::infra::error::Result;
 
 /// A position in use is written this often even if it has not moved, so that it never counts as unused.
 const TOUCH_INTERVAL: Duration = Duration::from_secs(86400);
@@ -26,13 +31,12 @@ impl PositionName {
     }
 }
 
-/// Where a subscription resumes. It moves only over events that the client has confirmed.
 pub struct Position {
     store: Arc<PositionStore>,
     key: Uuid,
     is_named: bool,
     confirmed: EventId,
-    /// What the ping now on its way stands for; `confirmed` if there is none.
+    /// The cursor that the unanswered ping will confirm. With no such ping, it equals `confirmed`.
     asked: EventId,
     /// Events have been sent since the last ping.
     has_unasked: bool,
@@ -49,9 +53,20 @@ impl Position {
     ) -> Result<Self> {
         let is_named = matches!(name, PositionName::Consumer(_));
         let confirmed = store.open(key, is_named, start).await?;
+        Ok(Self::new(store, key, is_named, confirmed))
+    }
+
+    fn new(store: &Arc<PositionStore>, key: Uuid, is_named: bool, confirmed: EventId) -> Self {
         store.in_use.fetch_add(1, Ordering::Relaxed);
-        let (store, saved_at) = (store.clone(), Instant::now());
-        Ok(Self { store, key, is_named, confirmed, asked: confirmed, has_unasked: false, saved_at })
+        Self {
+            store: store.clone(),
+            key,
+            is_named,
+            confirmed,
+            asked: confirmed,
+            has_unasked: false,
+            saved_at: Instant::now(),
+        }
     }
 
     pub(super) fn confirmed(&self) -> EventId {
@@ -68,7 +83,8 @@ impl Position {
 
     /// A ping is going out, behind every event up to `sent`.
     pub fn ask(&mut self, sent: EventId) {
-        (self.asked, self.has_unasked) = (sent, false);
+        self.asked = sent;
+        self.has_unasked = false;
     }
 
     /// The client has answered that ping.
@@ -95,10 +111,12 @@ impl Position {
     }
 
     fn save(&mut self, cursor: EventId) {
-        (self.confirmed, self.saved_at) = (cursor, Instant::now());
+        self.confirmed = cursor;
+        self.saved_at = Instant::now();
         self.store.save(self.key, cursor);
     }
 
+    /// An unnamed position is deleted when the client unsubscribes. A consumer's position is kept.
     pub(super) fn complete(self) {
         if !self.is_named {
             self.store.delete(self.key);
@@ -109,6 +127,67 @@ impl Position {
 impl Drop for Position {
     fn drop(&mut self) {
         self.store.in_use.fetch_sub(1, Ordering::Relaxed);
-        self.store.hurry(self.key);
+        self.store.save_now(self.key);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::VecDeque;
+
+    use super::*;
+
+    enum Message {
+        Event(EventId),
+        Ping,
+    }
+
+    fn id(tick: i64) -> EventId {
+        EventId::from_tick(tick, 1 << 63)
+    }
+
+    #[test]
+    fn a_position_never_passes_an_event_that_the_client_has_not_received() {
+        for seed in 0..500 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let mut position = Position::new(&Arc::default(), Uuid::nil(), false, id(0));
+            let mut tick = 0;
+            let mut on_the_way = VecDeque::new();
+            let mut is_ping_unanswered = false;
+
+            // In the last steps nothing more is published, so the position can catch up.
+            for step in 0..1000 {
+                let confirmed_before = position.confirmed;
+                match rng.u8(if step < 200 { 0..6 } else { 2..6 }) {
+                    0 => {
+                        tick += 1;
+                        on_the_way.push_back(Message::Event(id(tick)));
+                        position.note_sent();
+                    }
+                    // An event that the filter leaves out.
+                    1 => tick += 1,
+                    2 if position.needs_asking() && !is_ping_unanswered => {
+                        position.ask(id(tick));
+                        on_the_way.push_back(Message::Ping);
+                        is_ping_unanswered = true;
+                    }
+                    3 => position.keep_up(id(tick)),
+                    _ => {
+                        if let Some(Message::Ping) = on_the_way.pop_front() {
+                            position.confirm();
+                            is_ping_unanswered = false;
+                        }
+                    }
+                }
+                assert!(position.confirmed >= confirmed_before, "seed {seed}");
+                for message in &on_the_way {
+                    assert!(
+                        !matches!(message, Message::Event(id) if *id <= position.confirmed),
+                        "seed {seed}"
+                    );
+                }
+            }
+            assert_eq!(position.confirmed, id(tick), "seed {seed}");
+        }
     }
 }

@@ -1,13 +1,16 @@
+//! One subscription: a reader of its feeds, its filter, and its position if it has one.
+
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use super::{Position, PositionName, PositionStore};
-use crate::auth::Grant;
-use crate::digest;
-use crate::error::{Error, Result};
+use crate::access::Grant;
 use crate::event::{Event, EventId, Feed, Filter, name};
-use crate::metrics::METRICS;
+use crate::infra::digest;
+use crate::infra::error::{Error, Result};
+use crate::infra::metrics::METRICS;
+use crate::poll::Status;
 use crate::tail::{Progress, Reader, Tail};
 
 #[derive(Debug, Clone, Copy)]
@@ -34,7 +37,7 @@ impl Target {
     }
 }
 
-pub struct Request {
+pub struct SubscriptionRequest {
     pub target: Target,
     /// Default: now.
     pub since: Option<EventId>,
@@ -55,38 +58,34 @@ impl Subscription {
     /// `waker` is woken whenever there is something to [`poll`](Self::poll) for.
     pub async fn open(
         tail: &Arc<Tail>,
+        status: &Status,
         store: &Arc<PositionStore>,
         caller: &Grant,
-        request: Request,
+        request: SubscriptionRequest,
         waker: &Waker,
     ) -> Result<Self> {
-        let Request { target, since, filter, name } = request;
+        let SubscriptionRequest { target, since, filter, name } = request;
         let feeds = match target {
             Target::One(feed) => vec![feed],
             Target::Everything => caller.feeds(),
         };
-        // Join before asking for the head, so that memory reaches back to it and no table read is needed.
+        // The reader joins its feeds before the head is read. Their caches then reach back to the head,
+        // and a subscription that starts there needs no read of the table.
         let mut reader = Reader::new(tail.clone(), &caller.organization.id, &feeds, Some(waker));
-        let now = tail.sync().await?;
-        since.map(|since| since.check_not_after(now.latest)).transpose()?;
-
-        let mut position = None;
-        if let Some(name) = name {
-            let (feed, filters) = (
-                if let Target::One(feed) = target { feed.key } else { 0 },
-                serde_json::json!(filter),
-            );
-            let key = digest::of([
-                caller.subject().to_string(),
-                feed.to_string(),
-                filters.to_string(),
-                name.key(),
-            ]);
-            let stored = Position::open(store, key, &name, since.unwrap_or(now.head)).await?;
-            reader.skip_to(stored.confirmed());
-            position = Some(stored);
+        let heads = status.sync().await?;
+        if let Some(since) = since {
+            since.check_not_after(heads.latest)?;
+            reader.skip_to(since);
         }
-        reader.skip_to(since.unwrap_or(if position.is_some() { EventId::MIN } else { now.head }));
+        let start = since.unwrap_or(heads.head);
+        let position = match name {
+            Some(name) => {
+                let key = position_key(caller, target, &filter, &name);
+                Some(Position::open(store, key, &name, start).await?)
+            }
+            None => None,
+        };
+        reader.skip_to(position.as_ref().map_or(start, Position::confirmed));
         METRICS.subscriptions.inc();
         Ok(Self {
             reader,
@@ -105,7 +104,9 @@ impl Subscription {
         may_fetch: bool,
         mut send: impl FnMut(&Event) -> ControlFlow<()>,
     ) -> Poll<Result<Progress>> {
-        let (target, filter, mut sent) = (self.target, self.filter.as_deref(), 0);
+        let target = self.target;
+        let filter = self.filter.as_deref();
+        let mut sent = 0;
         let progress = self.reader.poll_read(cx, may_fetch, |event| {
             let route = &event.route;
             let is_on_feed = match target {
@@ -121,7 +122,9 @@ impl Subscription {
         });
         if sent > 0 {
             METRICS.events_sent.inc_by(sent);
-            self.position.iter_mut().for_each(Position::note_sent);
+            if let Some(position) = &mut self.position {
+                position.note_sent();
+            }
         }
         progress
     }
@@ -137,8 +140,29 @@ impl Subscription {
 
     /// Ends the subscription for good, as opposed to dropping it with its connection.
     pub fn complete(mut self) {
-        self.position.take().into_iter().for_each(Position::complete);
+        if let Some(position) = self.position.take() {
+            position.complete();
+        }
     }
+}
+
+/// A position belongs to one caller, one feed, one filter and one name. The key is stored, so it must not change.
+fn position_key(
+    caller: &Grant,
+    target: Target,
+    filter: &Filter,
+    name: &PositionName,
+) -> uuid::Uuid {
+    let feed_key = match target {
+        Target::One(feed) => feed.key,
+        Target::Everything => 0,
+    };
+    digest::of([
+        caller.subject().to_string(),
+        feed_key.to_string(),
+        serde_json::json!(filter).to_string(),
+        name.key(),
+    ])
 }
 
 impl Drop for Subscription {

@@ -5,30 +5,32 @@ use chrono::{DateTime, Utc};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use crate::auth::Grant;
-use crate::db::Session;
-use crate::db::batch::Step;
-use crate::digest;
-use crate::error::{Error, Result};
+use crate::access::Grant;
 use crate::event::name;
-use crate::keys::Cipher;
+use crate::infra::db::Session;
+use crate::infra::db::batch::Step;
+use crate::infra::digest;
+use crate::infra::error::{Error, Result};
+use crate::infra::keys::Cipher;
 
-/// What keeps a request's effect from happening twice.
+/// What a request does. That decides how a duplicate of it is kept from doing the same again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Safeguard {
-    /// The key's row, the effect and the reply commit together. A racing duplicate waits on that row, and
-    /// finds either the reply or, if the first node died, no trace at all.
-    Transaction,
-    /// The request only publishes, and the log drops events whose keys it knows. Duplicates may all run,
-    /// so no connection is held meanwhile and the key's row needs no flush of its own.
-    Log,
+pub enum Effect {
+    /// It changes nothing, so it needs no key.
+    Reads,
+    /// It only publishes, and the log drops events whose keys it knows. Duplicates may all run, so no
+    /// connection is held meanwhile, and the key's row needs no flush of its own.
+    Publishes,
+    /// The key's row, the change and the reply commit together. A racing duplicate waits on that row. It
+    /// then finds the reply or, if the first node died, no trace at all.
+    Changes,
 }
 
 #[derive(Debug, Clone, Copy)]
 pub struct Key {
     key: Uuid,
     fingerprint: Uuid,
-    safeguard: Safeguard,
+    effect: Effect,
 }
 
 pub struct Reply {
@@ -37,21 +39,21 @@ pub struct Reply {
 }
 
 impl Key {
-    /// `request` is the path and the body.
     pub fn new(
         caller: &Grant,
         header: &str,
-        request: [&[u8]; 2],
-        safeguard: Safeguard,
+        path: &str,
+        body: &[u8],
+        effect: Effect,
     ) -> Result<Self> {
         name::check("Idempotency-Key", header, name::id)?;
         // A narrower token of the same client must not be handed a reply that may hold a secret.
         let rights =
-            if safeguard == Safeguard::Log { String::new() } else { caller.scopes.to_string() };
+            if effect == Effect::Publishes { String::new() } else { caller.scopes.to_string() };
         Ok(Self {
             key: digest::of([caller.subject().as_bytes(), header.as_bytes()]),
-            fingerprint: digest::of([rights.as_bytes(), request[0], request[1]]),
-            safeguard,
+            fingerprint: digest::of([rights.as_bytes(), path.as_bytes(), body]),
+            effect,
         })
     }
 
@@ -62,7 +64,7 @@ impl Key {
 
     /// Returns the saved reply, or `None` if the request is to run, in `session`.
     pub async fn claim(self, session: &Session, cipher: &Cipher) -> Result<Option<Reply>> {
-        if self.safeguard == Safeguard::Transaction {
+        if self.effect == Effect::Changes {
             session.begin().await?;
         }
         let saved = self.record(session, cipher, None).await;
@@ -73,7 +75,7 @@ impl Key {
     }
 
     /// Saves the reply and commits the request's work. Returns another reply if that was saved first.
-    pub async fn settle(
+    pub async fn save_reply(
         self,
         session: &Session,
         cipher: &Cipher,
@@ -96,7 +98,7 @@ impl Key {
             .bind(self.fingerprint)
             .bind(reply.map(|reply| reply.status as i16))
             .bind(&ours)
-            .bind(self.safeguard == Safeguard::Log);
+            .bind(self.effect == Effect::Publishes);
         let connection = session.connection().await?;
         let (fingerprint, status, sealed): (Uuid, Option<i16>, Option<Vec<u8>>) =
             connection.read_committed(async move |db| Ok(record.fetch_one(db).await?)).await?;

@@ -1,3 +1,5 @@
+//! Writing a batch of events to the table, and giving them their ids.
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -6,18 +8,17 @@ use tokio::sync::mpsc;
 use uuid::Uuid;
 
 use super::{failover, partitions};
-use crate::db::{Database, Dedicated, ServerId};
-use crate::error::{Error, Result, sql_state};
 use crate::event::{Draft, Event, EventId, Route};
-use crate::metrics::METRICS;
+use crate::infra::db::{Database, Dedicated, ServerId};
+use crate::infra::error::{Error, Result, sql_state};
+use crate::infra::metrics::METRICS;
 
 const APPEND_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The id that an event has in the log.
-#[derive(Debug, Clone, Copy, serde::Serialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Copy, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Published {
-    #[schema(value_type = Uuid)]
     pub event_id: EventId,
     /// The idempotency key was known, and `eventId` is that of the first event.
     pub duplicate: bool,
@@ -49,7 +50,7 @@ struct Batch<'a> {
     outbox_rows: Option<&'a [i64]>,
 }
 
-struct Minted {
+struct Assigned {
     previous_tick: i64,
     ids: Vec<Published>,
 }
@@ -90,18 +91,19 @@ impl Appender {
         outbox_rows: Option<&[i64]>,
     ) -> Result<Vec<Published>> {
         let batch = Batch { server, node: &self.node, drafts: &drafts, outbox_rows };
-        let minted = self.connection.run(async move |db| match call(db, batch).await {
+        let assigned = self.connection.run(async move |db| match call(db, batch).await {
             Err(error) if error.has_sql_state(sql_state::CHECK_VIOLATION) => {
                 partitions::extend(db).await?;
                 call(db, batch).await
             }
             outcome => outcome,
         });
-        let Some(Minted { previous_tick, ids }) = minted.await? else {
+        let Some(Assigned { previous_tick, ids }) = assigned.await? else {
             return Err(Error::Conflict("These outbox rows were already taken.".into()));
         };
         let fresh = drafts.into_iter().zip(&ids).filter(|(_, id)| !id.duplicate);
-        let events: Vec<_> = fresh.map(|(draft, id)| Arc::new(draft.seal(id.event_id))).collect();
+        let events: Vec<_> =
+            fresh.map(|(draft, id)| Arc::new(draft.with_id(id.event_id))).collect();
         METRICS.events_published.inc_by(events.len() as u64);
         // A tail too busy to take the batch reads it from the table instead.
         let _ = self.appended.try_send(Appended { server, previous_tick, events });
@@ -109,7 +111,7 @@ impl Appender {
     }
 }
 
-async fn call(db: &mut PgConnection, batch: Batch<'_>) -> Result<Option<Minted>> {
+async fn call(db: &mut PgConnection, batch: Batch<'_>) -> Result<Option<Assigned>> {
     fn column<'a, T>(drafts: &'a [Draft], pick: impl Fn(&'a Route) -> T) -> Vec<T> {
         drafts.iter().map(|draft| pick(&draft.route)).collect()
     }
@@ -132,16 +134,16 @@ async fn call(db: &mut PgConnection, batch: Batch<'_>) -> Result<Option<Minted>>
     .bind(column(drafts, |route| route.to_user))
     .bind(column(drafts, |route| route.to_group))
     .bind(column(drafts, |route| route.organization.as_str()))
-    .bind(Vec::from_iter(drafts.iter().map(|draft| super::route::pack(&draft.route, draft.size()))))
-    .bind(Vec::from_iter(drafts.iter().map(Draft::tail)));
+    .bind(Vec::from_iter(drafts.iter().map(|draft| super::route_column::pack(&draft.route, draft.size()))))
+    .bind(Vec::from_iter(drafts.iter().map(Draft::after_id)));
     // `fetch_all` reads on to the server's "ready", which only follows the commit.
     let mut rows: Vec<(Option<i64>, Option<i64>, Option<Originals>)> = query.fetch_all(db).await?;
     let Some((Some(previous_tick), Some(base), originals)) = rows.pop() else { return Ok(None) };
 
     let id = |index: usize| {
         let original = originals.as_ref().and_then(|originals| originals[index]);
-        let minted = EventId::from_tick(base + 1 + index as i64, random_half);
-        Published { event_id: original.unwrap_or(minted), duplicate: original.is_some() }
+        let assigned = EventId::from_tick(base + 1 + index as i64, random_half);
+        Published { event_id: original.unwrap_or(assigned), duplicate: original.is_some() }
     };
-    Ok(Some(Minted { previous_tick, ids: (0..drafts.len()).map(id).collect() }))
+    Ok(Some(Assigned { previous_tick, ids: (0..drafts.len()).map(id).collect() }))
 }

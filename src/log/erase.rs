@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
 use super::read::unpack;
-use crate::db::batch::Step;
-use crate::error::Result;
 use crate::event::name::{Set, within};
 use crate::event::{EventId, Feed, Route};
+use crate::infra::db::batch::Step;
+use crate::infra::error::Result;
 
 /// Events that match every field that is set.
 #[derive(Serialize, Deserialize)]

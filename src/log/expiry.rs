@@ -10,9 +10,9 @@ use chrono::TimeDelta;
 use sqlx::PgConnection;
 
 use super::retention::Retention;
-use crate::db::batch::Step;
-use crate::error::Result;
 use crate::event::EventId;
+use crate::infra::db::batch::Step;
+use crate::infra::error::Result;
 
 const KEY_LIFE: Duration = Duration::from_secs(86400);
 /// How long past retention a feed's watermark is kept. Older cursors all count as expired.

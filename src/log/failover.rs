@@ -8,9 +8,9 @@ use std::time::Instant;
 use chrono::Utc;
 use sqlx::PgConnection;
 
-use crate::db::ServerId;
-use crate::error::Result;
 use crate::event::EventId;
+use crate::infra::db::ServerId;
+use crate::infra::error::Result;
 
 /// What a node knew of the server that it followed until now.
 #[derive(Debug, Clone, Copy)]

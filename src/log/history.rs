@@ -1,3 +1,6 @@
+//! Reads of past events. They have a pool of their own, in which organizations take turns. So neither a mass
+//! reconnect nor one organization's replay can keep the database from anyone else.
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,19 +11,17 @@ use sqlx::PgConnection;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use super::{Page, Span};
-use crate::db::{Database, Pool};
-use crate::error::Result;
 use crate::event::{Event, EventId, Feed};
+use crate::infra::db::{Database, Pool};
+use crate::infra::error::Result;
 
 const TURN_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Reads of the past, on a pool of their own and in turns: neither a mass reconnect nor one
-/// organization's replay can keep the database from anyone else.
 pub struct History {
     pool: Pool,
     turns: Semaphore,
     turns_per_organization: usize,
-    lines: Mutex<HashMap<CompactString, Arc<Semaphore>>>,
+    queues: Mutex<HashMap<CompactString, Arc<Semaphore>>>,
 }
 
 /// The right to read now.
@@ -35,14 +36,14 @@ impl History {
             pool: Pool::new(database, connections),
             turns: Semaphore::new(connections),
             turns_per_organization: connections.div_ceil(2),
-            lines: Mutex::default(),
+            queues: Mutex::default(),
         }
     }
 
     pub async fn turn(&self, organization: &str) -> Turn<'_> {
-        let new_line = || Arc::new(Semaphore::new(self.turns_per_organization));
-        let line = self.lines.lock().entry(organization.into()).or_insert_with(new_line).clone();
-        let own = line.acquire_owned().await.expect("never closed");
+        let new_queue = || Arc::new(Semaphore::new(self.turns_per_organization));
+        let queue = self.queues.lock().entry(organization.into()).or_insert_with(new_queue).clone();
+        let own = queue.acquire_owned().await.expect("never closed");
         Turn {
             pool: &self.pool,
             _permits: (own, self.turns.acquire().await.expect("never closed")),

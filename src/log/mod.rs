@@ -6,21 +6,21 @@ mod append;
 pub mod erase;
 pub mod expiry;
 pub mod failover;
+mod heads;
 mod history;
 pub mod partitions;
-mod pulse;
 mod read;
 pub mod retention;
-mod route;
+mod route_column;
 mod size;
 mod writer;
 
 pub use append::{Appended, Appender, Published};
+pub use heads::Heads;
 pub use history::History;
-pub use pulse::Pulse;
 pub use read::{Page, Span, events_by_id, read};
 pub use size::Size;
-pub use writer::{Queue, Writer};
+pub use writer::{WriteQueue, Writer};
 
 /// The channel on which appends and journal changes wake the other nodes.
 pub const CHANNEL: &str = "feedgate";

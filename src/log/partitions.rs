@@ -6,10 +6,10 @@ use sqlx::{AssertSqlSafe, PgConnection};
 
 use super::expiry;
 use super::retention::Retention;
-use crate::db::batch::Step;
-use crate::db::{self, Lock};
-use crate::error::{Error, Result};
 use crate::event::EventId;
+use crate::infra::db::batch::Step;
+use crate::infra::db::{self, Lock};
+use crate::infra::error::{Error, Result};
 
 /// A transaction that keeps reading the log for this long is taken to be a long one, such as a backup.
 const LONG_READ: Duration = Duration::from_millis(200);

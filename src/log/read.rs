@@ -1,13 +1,15 @@
+//! Reading a page of events from the table.
+
 use std::sync::Arc;
 
 use futures::TryStreamExt;
 use sqlx::{Connection, PgConnection, Row};
 use uuid::Uuid;
 
-use super::route;
-use crate::db::ServerId;
-use crate::error::{Error, Result};
+use super::route_column;
 use crate::event::{Event, EventId, Feed, FeedKind, Route};
+use crate::infra::db::ServerId;
+use crate::infra::error::{Error, Result};
 
 /// Left to statistics, the planner sorts a young partition or walks the primary key for a quiet feed.
 /// The settings are local so that they reach no one else through a pooler.
@@ -23,7 +25,8 @@ pub struct Span {
     pub before: EventId,
     pub newest_first: bool,
     pub max_events: usize,
-    /// A page of large events ends with the one that reaches this; no page has more than three times as much plus one envelope.
+    /// A page ends with the large event that reaches this size. Small events are not counted, and add at
+    /// most twice as much.
     pub max_bytes: usize,
 }
 
@@ -35,13 +38,13 @@ impl Span {
 
 pub struct Page {
     pub events: Vec<Arc<Event>>,
-    /// Where the page hit one of its limits, if it did. The span may hold more beyond.
+    /// If the page reached one of its limits, its last event. There may be more events beyond it.
     pub cut_at: Option<EventId>,
     /// The log's head when the page was read.
     pub head: EventId,
     /// A cursor below this has missed events of these feeds.
     pub watermark: EventId,
-    /// No honest cursor lies past this one.
+    /// The highest cursor that we can have handed out. A higher one is invalid.
     pub latest: EventId,
 }
 
@@ -54,7 +57,7 @@ impl Page {
     /// Fails if retention has removed any of these feeds' events after `cursor`.
     pub fn check_kept(&self, cursor: EventId) -> Result<()> {
         if cursor < self.watermark {
-            return Err(Error::CursorExpired { oldest_available: self.watermark });
+            return Err(Error::CursorExpired { oldest_available: self.watermark.into() });
         }
         Ok(())
     }
@@ -66,53 +69,26 @@ impl Page {
     }
 }
 
-/// The rows of one feed. `= any(array[..])`, with the feed in ORDER BY, rules out the primary key.
-macro_rules! of_feed {
-    ($column:literal, $key:literal, $order:literal) => {
-        concat!(
-            "select id, route, envelope from feedgate.events where ",
-            $column,
-            " = any(array[",
-            $key,
-            "])
-             and id > $2 and id < $3 order by ",
-            $column,
-            $order,
-            ", id",
-            $order,
-            " limit $4"
-        )
-    };
+/// The statement for a page of these feeds. `sql/read_log.sql` explains its parameters and its rows.
+fn statement(feeds: &[Feed], newest_first: bool) -> &'static str {
+    use FeedKind::{AboutGroup, Group, Organization, User};
+
+    let kind = feeds.first().map(|feed| feed.kind);
+    match (kind, newest_first) {
+        (_, false) if feeds.len() > 1 => include_str!("sql/read_user_and_groups.sql"),
+        (_, true) if feeds.len() > 1 => include_str!("sql/read_user_and_groups_newest_first.sql"),
+        (None, _) => include_str!("sql/read_log.sql"),
+        (Some(Organization), false) => include_str!("sql/read_organization.sql"),
+        (Some(Organization), true) => include_str!("sql/read_organization_newest_first.sql"),
+        (Some(User), false) => include_str!("sql/read_user.sql"),
+        (Some(User), true) => include_str!("sql/read_user_newest_first.sql"),
+        (Some(Group | AboutGroup), false) => include_str!("sql/read_group.sql"),
+        (Some(Group | AboutGroup), true) => include_str!("sql/read_group_newest_first.sql"),
+    }
 }
 
-/// A row for each event, without its envelope if that is larger than `$5`; then one with the bounds.
-macro_rules! page {
-    ($($rows:expr),+) => {
-        concat!(
-            "select id, route, case when octet_length(envelope) <= $5 then envelope end from (", $($rows),+, ") page
-             union all select feedgate.head(), feedgate.bounds($1::bigint[]), '' where feedgate.check_server($6)"
-        )
-    };
-}
-
-macro_rules! statement {
-    ($feeds:expr, $order:literal) => {
-        match $feeds.iter().map(|feed| feed.kind).take(2).collect::<Vec<_>>()[..] {
-            [] => page!("select id, route, envelope from feedgate.events where id > $2 and id < $3 order by id", $order, " limit $4"),
-            [FeedKind::Organization] => page!(of_feed!("organization_feed", "($1::bigint[])[1]", $order)),
-            [FeedKind::User] => page!(of_feed!("user_feed", "($1::bigint[])[1]", $order)),
-            [FeedKind::Group | FeedKind::AboutGroup] => page!(of_feed!("group_feed", "($1::bigint[])[1]", $order)),
-            _ => page!(
-                "select found.* from (select id from (", of_feed!("user_feed", "($1::bigint[])[1]", $order), ") own
-                 union select id from unnest(($1::bigint[])[2:]) feed, lateral (", of_feed!("group_feed", "feed", $order), ") shared
-                 order by id", $order, " limit $4) chosen,
-                 lateral (select id, route, envelope from feedgate.events where id = chosen.id offset 0) found"
-            ),
-        }
-    };
-}
-
-/// Reads the whole log (no feeds), one feed, or the union of a user's feed and their groups'.
+/// Reads one feed, or the union of a user's feed and their groups' feeds. With no feeds it reads the
+/// whole log, and only oldest first.
 ///
 /// Its transaction ends with the connection's next use, which for a pooled one is its release.
 pub async fn read(
@@ -121,9 +97,9 @@ pub async fn read(
     feeds: &[Feed],
     span: Span,
 ) -> Result<Page> {
-    let statement =
-        if span.newest_first { statement!(feeds, " desc") } else { statement!(feeds, "") };
+    let statement = statement(feeds, span.newest_first);
     let mut keys = Vec::from_iter(feeds.iter().map(|feed| feed.key));
+    // This feed is found through the index of the group feed, whose key is the complement of its own.
     if let [Feed { kind: FeedKind::AboutGroup, key }] = feeds {
         keys.insert(0, !key);
     }
@@ -135,23 +111,33 @@ pub async fn read(
     let mut rows =
         query.bind(span.max_events as i64).bind(small as i32).bind(server).fetch(&mut *transaction);
 
-    let (events, nothing) = (Vec::with_capacity(span.max_events), EventId::MIN);
-    let mut page =
-        Page { events, cut_at: None, head: nothing, watermark: nothing, latest: nothing };
-    let (mut large, mut large_bytes) = (Vec::new(), 0);
+    let mut page = Page {
+        events: Vec::with_capacity(span.max_events),
+        cut_at: None,
+        head: EventId::MIN,
+        watermark: EventId::MIN,
+        latest: EventId::MIN,
+    };
+    let mut large = Vec::new();
+    let mut large_bytes = 0;
     while let Some(row) = rows.try_next().await? {
-        let (id, packed) = (row.try_get_unchecked(0)?, row.try_get_unchecked(1)?);
+        let packed = row.try_get_unchecked(1)?;
+        // The last row is not an event. It has no id, and holds the log's head and the bounds.
+        let Some(id) = row.try_get_unchecked(0)? else {
+            let (head, bounds) = <[u8]>::split_first_chunk(packed).ok_or_else(damaged)?;
+            page.head = Uuid::from_bytes(*head).into();
+            page.set_bounds(bounds)?;
+            continue;
+        };
+        if page.cut_at.is_some() {
+            continue;
+        }
         match row.try_get_unchecked(2)? {
-            Some("") => {
-                page.head = id;
-                page.set_bounds(packed)?;
-                continue;
-            }
-            _ if page.cut_at.is_some() => continue,
             Some(envelope) => page.events.push(decode(id, packed, envelope)?),
             None => {
+                let (_, envelope_bytes) = unpack(packed)?;
                 large.push(id);
-                large_bytes += unpack(packed)?.1;
+                large_bytes += envelope_bytes;
             }
         }
         let is_full =
@@ -196,7 +182,7 @@ fn decode(id: EventId, packed: &[u8], envelope: &str) -> Result<Arc<Event>> {
 
 #[inline]
 pub(super) fn unpack(packed: &[u8]) -> Result<(Route, usize)> {
-    route::unpack(packed).ok_or_else(damaged)
+    route_column::unpack(packed).ok_or_else(damaged)
 }
 
 fn damaged() -> Error {

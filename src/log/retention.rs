@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use sqlx::PgConnection;
 
-use crate::db;
-use crate::error::Result;
+use crate::infra::db;
+use crate::infra::error::Result;
 
 const MIN_PARTITION: Duration = Duration::from_secs(600);
 

@@ -1,6 +1,8 @@
+//! How large the log is.
+
 use sqlx::PgConnection;
 
-use crate::error::Result;
+use crate::infra::error::Result;
 
 /// How large the log is, from Postgres's statistics rather than by counting.
 #[derive(sqlx::FromRow)]

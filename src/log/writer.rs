@@ -11,10 +11,10 @@ use tokio::sync::{Notify, oneshot};
 use tokio::time::timeout_at;
 
 use super::{Appender, Published};
-use crate::db::Streak;
-use crate::error::{Error, Result};
 use crate::event::Draft;
-use crate::metrics::METRICS;
+use crate::infra::db::OutageLog;
+use crate::infra::error::{Error, Result};
+use crate::infra::metrics::METRICS;
 
 /// A batch takes no further request once it has this much, which bounds everyone else's wait.
 const BATCH_BYTES: usize = 512 * 1024;
@@ -26,28 +26,28 @@ const PROBE_INTERVAL_AFTER_FAILURE: Duration = Duration::from_millis(100);
 /// A writer that has committed nothing for this long is stuck.
 const STUCK_AFTER: Duration = Duration::from_secs(5);
 
-struct Request {
+struct PendingAppend {
     drafts: Vec<Draft>,
     bytes: usize,
     reply: oneshot::Sender<Result<Vec<Published>>>,
 }
 
 /// One organization's waiting requests.
-struct Line {
+struct OrganizationQueue {
     organization: CompactString,
-    requests: VecDeque<Request>,
+    requests: VecDeque<PendingAppend>,
     bytes: usize,
 }
 
 #[derive(Default)]
-pub struct Queue {
-    lines: Mutex<VecDeque<Line>>,
+pub struct WriteQueue {
+    queues: Mutex<VecDeque<OrganizationQueue>>,
     filled: Notify,
     /// When the writer last committed; `None` if it has failed since.
     committed_at: Mutex<Option<Instant>>,
 }
 
-impl Queue {
+impl WriteQueue {
     /// Whether an event that is published now is likely to be committed.
     pub fn is_writing(&self) -> bool {
         self.committed_at.lock().is_some_and(|at| at.elapsed() < STUCK_AFTER)
@@ -59,45 +59,46 @@ impl Queue {
         let started = Instant::now();
         self.push(
             organization,
-            Request { bytes: drafts.iter().map(Draft::size).sum(), drafts, reply },
+            PendingAppend { bytes: drafts.iter().map(Draft::size).sum(), drafts, reply },
         )?;
         let published = answer.await.unwrap_or(Err(Error::Unavailable("This node is stopping.")));
         METRICS.publish_seconds.observe(started.elapsed().as_secs_f64());
         published
     }
 
-    fn push(&self, organization: &str, request: Request) -> Result<()> {
-        let mut lines = self.lines.lock();
-        let line = match lines.iter_mut().find(|line| line.organization == organization) {
-            Some(line) if line.bytes > MAX_WAITING_BYTES => {
+    fn push(&self, organization: &str, request: PendingAppend) -> Result<()> {
+        let mut queues = self.queues.lock();
+        let queue = match queues.iter_mut().find(|queue| queue.organization == organization) {
+            Some(queue) if queue.bytes > MAX_WAITING_BYTES => {
                 return Err(Error::Unavailable(
                     "Too many of your events are waiting to be written.",
                 ));
             }
-            Some(line) => line,
-            None => lines.push_back_mut(Line {
+            Some(queue) => queue,
+            None => queues.push_back_mut(OrganizationQueue {
                 organization: organization.into(),
                 requests: VecDeque::new(),
                 bytes: 0,
             }),
         };
-        line.bytes += request.bytes;
-        line.requests.push_back(request);
+        queue.bytes += request.bytes;
+        queue.requests.push_back(request);
         self.filled.notify_one();
         Ok(())
     }
 
     /// Takes a request from each organization in turn, so that a flood delays only its own.
-    fn take_batch(&self) -> Vec<Request> {
-        let mut lines = self.lines.lock();
-        let (mut batch, mut bytes) = (Vec::new(), 0);
+    fn take_batch(&self) -> Vec<PendingAppend> {
+        let mut queues = self.queues.lock();
+        let mut batch = Vec::new();
+        let mut bytes = 0;
         while bytes < BATCH_BYTES
-            && let Some(mut line) = lines.pop_front()
-            && let Some(request) = line.requests.pop_front()
+            && let Some(mut queue) = queues.pop_front()
+            && let Some(request) = queue.requests.pop_front()
         {
-            line.bytes -= request.bytes;
-            if !line.requests.is_empty() {
-                lines.push_back(line);
+            queue.bytes -= request.bytes;
+            if !queue.requests.is_empty() {
+                queues.push_back(queue);
             }
             // A caller that has given up was told of no success, and may be retrying already.
             if !request.reply.is_closed() {
@@ -110,16 +111,16 @@ impl Queue {
 }
 
 pub struct Writer {
-    queue: Arc<Queue>,
+    queue: Arc<WriteQueue>,
     appender: Appender,
-    outages: Streak,
+    outages: OutageLog,
     probe_at: Instant,
 }
 
 impl Writer {
     /// Returns once it has shown that it can commit.
-    pub async fn start(queue: Arc<Queue>, appender: Appender) -> Result<Self> {
-        let outages = Streak::new("publishing");
+    pub async fn start(queue: Arc<WriteQueue>, appender: Appender) -> Result<Self> {
+        let outages = OutageLog::new("publishing");
         let mut writer = Self { queue, appender, outages, probe_at: Instant::now() };
         writer.probe().await?;
         Ok(writer)
@@ -154,7 +155,7 @@ impl Writer {
     }
 
     /// Drafts are valid by construction, so no request can fail a batch for the others.
-    async fn write(&mut self, batch: Vec<Request>) {
+    async fn write(&mut self, batch: Vec<PendingAppend>) {
         let mut drafts = Vec::with_capacity(batch.iter().map(|request| request.drafts.len()).sum());
         let mut replies = Vec::with_capacity(batch.len());
         for request in batch {

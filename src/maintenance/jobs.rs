@@ -7,15 +7,18 @@ use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use crate::auth::{self, journal, user};
-use crate::db::batch::Step;
-use crate::error::Result;
+use crate::access;
+use crate::changes;
 use crate::event::EventId;
+use crate::feed;
+use crate::idempotency;
+use crate::infra::db::batch::Step;
+use crate::infra::error::Result;
 use crate::log::retention::Retention;
 use crate::log::{expiry, partitions};
 use crate::publish::outbox;
+use crate::service::erase;
 use crate::webhook::cleanup;
-use crate::{erase, feed, idempotency};
 
 /// For the jobs that finish what a call began.
 const FOLLOW_UP_INTERVAL: Duration = Duration::from_secs(5);
@@ -130,9 +133,9 @@ impl Job {
             Self::IdempotentRequests => idempotency::delete_expired(db, time, rows).await,
             Self::Positions => feed::EXPIRED_POSITIONS.delete_batch(db, page, rows).await,
             Self::OutboxRejects => outbox::EXPIRED_REJECTS.delete_batch(db, page, rows).await,
-            Self::Revocations => user::EXPIRED_REVOCATIONS.delete_batch(db, page, rows).await,
-            Self::Journal => journal::EXPIRED_CHANGES.delete_batch(db, page, rows).await,
-            Self::RateWindows => auth::EXPIRED_WINDOWS.delete_batch(db, page, rows).await,
+            Self::Revocations => access::EXPIRED_REVOCATIONS.delete_batch(db, page, rows).await,
+            Self::Journal => changes::EXPIRED_CHANGES.delete_batch(db, page, rows).await,
+            Self::RateWindows => access::EXPIRED_WINDOWS.delete_batch(db, page, rows).await,
         }
     }
 }

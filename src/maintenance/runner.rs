@@ -7,9 +7,9 @@ use sqlx::types::Json;
 use tokio::time::sleep_until;
 
 use super::jobs::{Job, Progress};
-use crate::db::batch::{self, BatchSize, Step};
-use crate::db::{Database, Dedicated, Streak};
-use crate::error::{Error, Result};
+use crate::infra::db::batch::{self, BatchSize, Step};
+use crate::infra::db::{Database, Dedicated, OutageLog};
+use crate::infra::error::{Error, Result};
 use crate::log::retention::Retention;
 
 /// How often the runner asks which jobs are due.
@@ -46,7 +46,7 @@ impl Runner {
     }
 
     pub async fn run(mut self) {
-        let outages = Streak::new("checking for maintenance");
+        let outages = OutageLog::new("checking for maintenance");
         loop {
             let check_at = Instant::now() + CHECK_INTERVAL;
             if outages.note(self.find_due().await).is_ok() {
@@ -65,7 +65,7 @@ impl Runner {
 
     async fn find_due(&mut self) -> Result<()> {
         let retention = self.connection.run(async |db| Retention::load(db).await).await?;
-        let stored = self.connection.run(async |db| super::status(db).await).await?;
+        let stored = self.connection.run(async |db| super::status::status(db).await).await?;
         for (state, stored) in self.jobs.iter_mut().zip(stored) {
             // Half a check early rather than half a check late. A negative age means that the clock went back.
             let interval = state.job.interval(retention) - CHECK_INTERVAL / 2;
@@ -79,7 +79,8 @@ impl Runner {
 
 impl JobState {
     async fn take_turn(&mut self, connection: &mut Dedicated) {
-        let (job, rows) = (self.job, self.size.rows());
+        let job = self.job;
+        let rows = self.size.rows();
         let began = Instant::now();
         match connection.run(async move |db| run_batch(db, job, rows).await).await {
             Ok(Some(step)) => {

@@ -1,3 +1,5 @@
+//! An event as a publisher gives it, and the rules that turn it into a draft for the log.
+
 use std::fmt::Display;
 
 use chrono::{DateTime, Datelike, Utc};
@@ -5,78 +7,49 @@ use compact_str::CompactString;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::auth::Organization;
-use crate::digest;
-use crate::error::Error;
+use crate::access::Organization;
 use crate::event::json::{self, Payload};
 use crate::event::{Device, Draft, Feed, Fields, MAX_ENVELOPE_BYTES, Route, name};
+use crate::infra::digest;
+use crate::infra::error::{Error, Problem, Result};
 
 /// An event to publish.
-#[derive(Default, Deserialize, utoipa::ToSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(remote = "Self", rename_all = "camelCase", deny_unknown_fields)]
 pub struct EventInput {
-    #[schema(value_type = String, pattern = "^[ -~]{1,255}$", example = "documentCreated")]
     pub event: CompactString,
     /// Default: the catalogue's category for this event, else the part of `event` before its first dot.
-    #[schema(value_type = Option<String>, pattern = "^[ -~]{1,255}$")]
     pub category: Option<CompactString>,
-    #[schema(value_type = Option<String>, min_length = 1, max_length = 255)]
     pub group_id: Option<CompactString>,
-    #[schema(value_type = Option<String>, min_length = 1, max_length = 255)]
     pub user_id: Option<CompactString>,
     /// Default: every feed whose id is set.
     pub feeds: Option<Vec<FeedChoice>>,
     pub device: Option<Device>,
     /// When it happened, with an explicit offset. Default: now.
-    #[schema(format = DateTime)]
     pub timestamp: Option<String>,
     /// Default: INFO.
     pub level: Option<String>,
     pub request_id: Option<String>,
     pub batch_id: Option<String>,
-    #[schema(value_type = Option<Value>)]
     pub error: Option<Box<RawValue>>,
     /// Default: {}.
-    #[schema(value_type = Option<Object>)]
     pub data: Option<Box<RawValue>>,
     /// Publishing the same key again within 24 hours returns the first event.
     pub idempotency_key: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, utoipa::ToSchema)]
-#[serde(rename_all = "UPPERCASE")]
+json::deserialize_from_object_only!(EventInput, "an event as a JSON object");
+
+/// `variant_identifier` accepts only `"USER"`, where serde would otherwise also take `{"USER": null}`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(variant_identifier, rename_all = "UPPERCASE")]
 pub enum FeedChoice {
     User,
     Group,
 }
 
-/// What is wrong with an event.
-#[derive(Debug, thiserror::Error)]
-#[error("{field}: {cause}")]
-pub struct Flaw {
-    field: &'static str,
-    cause: String,
-    is_too_large: bool,
-}
-
-impl Flaw {
-    fn new(field: &'static str, cause: impl Display) -> Self {
-        Self { field, cause: cause.to_string(), is_too_large: false }
-    }
-
-    fn of_payload(field: &'static str, flaw: json::Flaw) -> Self {
-        Self { is_too_large: matches!(flaw, json::Flaw::TooDeep), ..Self::new(field, flaw) }
-    }
-
-    /// As the error of a call in which this was event number `index`.
-    pub(super) fn at(self, index: usize) -> Error {
-        let message = format!("events[{index}].{self}");
-        if self.is_too_large { Error::TooLarge(message) } else { Error::InvalidEvent(message) }
-    }
-}
-
 impl EventInput {
-    pub fn draft(self, organization: &Organization) -> Result<Draft, Flaw> {
+    pub fn draft(self, organization: &Organization) -> Result<Draft> {
         self.check_names()?;
         let category = match self.category {
             Some(ref category) => category.clone(),
@@ -85,9 +58,9 @@ impl EventInput {
         let to_user = self.goes_to(FeedChoice::User, self.user_id.is_some())?;
         let to_group = self.goes_to(FeedChoice::Group, self.group_id.is_some())?;
         let data = self.data.map_or_else(|| Ok(Payload::empty_object()), Payload::object);
-        let data = data.map_err(|flaw| Flaw::of_payload("data", flaw))?;
+        let data = data.map_err(|cause| invalid_payload("data", cause))?;
         let error = self.error.map(Payload::new).transpose();
-        let error = error.map_err(|flaw| Flaw::of_payload("error", flaw))?;
+        let error = error.map_err(|cause| invalid_payload("error", cause))?;
 
         let id = &organization.id;
         let route = Route {
@@ -116,12 +89,12 @@ impl EventInput {
         let draft = Draft::new(route, &fields, key);
         if draft.size() > MAX_ENVELOPE_BYTES {
             let cause = format!("makes the envelope {} bytes; the limit is 256 KiB", draft.size());
-            return Err(Flaw { is_too_large: true, ..Flaw::new("data", cause) });
+            return Err(Error::too_large("data", cause));
         }
         Ok(draft)
     }
 
-    fn check_names(&self) -> Result<(), Flaw> {
+    fn check_names(&self) -> Result<()> {
         let device = self.device.as_ref();
         let names: [(_, Option<&str>, name::Check); _] = [
             ("event", Some(&self.event), name::ascii),
@@ -136,30 +109,41 @@ impl EventInput {
             ("idempotencyKey", self.idempotency_key.as_deref(), name::id),
         ];
         names.into_iter().try_for_each(|(field, value, rule)| {
-            value.map_or(Ok(()), rule).map_err(|cause| Flaw::new(field, cause))
+            value.map_or(Ok(()), rule).map_err(|cause| invalid(field, cause))
         })
     }
 
-    fn goes_to(&self, feed: FeedChoice, has_id: bool) -> Result<bool, Flaw> {
+    fn goes_to(&self, feed: FeedChoice, has_id: bool) -> Result<bool> {
         match self.feeds.as_ref().map(|feeds| feeds.contains(&feed)) {
-            Some(true) if !has_id => Err(Flaw::new("feeds", "names a feed whose id is not set")),
+            Some(true) if !has_id => Err(invalid("feeds", "names a feed whose id is not set")),
             chosen => Ok(chosen.unwrap_or(has_id)),
         }
     }
 }
 
-fn default_category(organization: &Organization, event: &str) -> Result<CompactString, Flaw> {
-    let listed = organization.types.get(event).map(|entry| entry.category.as_str());
+fn default_category(organization: &Organization, event: &str) -> Result<CompactString> {
+    let listed = organization.catalogue.get(event).map(|entry| entry.category.as_str());
     let prefix =
         event.split_once('.').map(|(prefix, _)| prefix).filter(|prefix| !prefix.is_empty());
     listed.or(prefix).map(Into::into).ok_or_else(|| {
-        Flaw::new("category", "is required: the event is not in the catalogue and has no dot")
+        invalid("category", "is required: the event is not in the catalogue and has no dot")
     })
 }
 
-fn parse_time(text: &str) -> Result<DateTime<Utc>, Flaw> {
+fn parse_time(text: &str) -> Result<DateTime<Utc>> {
     let time = DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc());
     time.filter(|time| (0..=9999).contains(&time.year())).ok_or_else(|| {
-        Flaw::new("timestamp", "must be RFC 3339 with an offset, like 2026-04-24T10:38:36Z")
+        invalid("timestamp", "must be RFC 3339 with an offset, like 2026-04-24T10:38:36Z")
     })
+}
+
+fn invalid(field: &str, cause: impl Display) -> Error {
+    Error::InvalidEvent(Problem::in_field(field, cause))
+}
+
+fn invalid_payload(field: &str, error: json::PayloadError) -> Error {
+    match error {
+        json::PayloadError::TooDeep => Error::too_large(field, error),
+        _ => invalid(field, error),
+    }
 }

@@ -7,10 +7,11 @@ use uuid::Uuid;
 
 pub use input::{EventInput, FeedChoice};
 
-use crate::auth::{Grant, scope};
-use crate::digest;
-use crate::error::{Error, Result};
-use crate::log::{Published, Queue};
+use crate::access::Grant;
+use crate::infra::digest;
+use crate::infra::error::{Error, Problem, Result};
+use crate::log::{Published, WriteQueue};
+use crate::scope;
 
 const MAX_EVENTS: usize = 1000;
 
@@ -19,7 +20,7 @@ const MAX_EVENTS: usize = 1000;
 /// `request_key` stands for an HTTP request's `Idempotency-Key` and body. Events that have no key of
 /// their own get one from it, so that a retry publishes nothing twice even if the reply was never saved.
 pub async fn publish(
-    queue: &Queue,
+    queue: &WriteQueue,
     caller: &Grant,
     inputs: Vec<EventInput>,
     request_key: Option<Uuid>,
@@ -34,9 +35,11 @@ pub async fn publish(
     let has_own_key = Vec::from_iter(inputs.iter().map(|input| input.idempotency_key.is_some()));
     let mut drafts = Vec::with_capacity(inputs.len());
     for (index, input) in inputs.into_iter().enumerate() {
-        let mut draft = input.draft(&caller.organization).map_err(|flaw| flaw.at(index))?;
+        let mut draft =
+            input.draft(&caller.organization).map_err(|error| error.in_item("events", index))?;
         if let Err(hidden) = caller.check_limits(&draft.route) {
-            return Err(Error::InsufficientScope(format!("events[{index}]: {hidden}.")));
+            let problem = Problem::new(format!("{hidden}."));
+            return Err(Error::InsufficientScope(problem).in_item("events", index));
         }
         draft.key = match (draft.key, request_key) {
             // A limited client's keys are its own, or its event could be taken for one that it cannot see.
@@ -50,9 +53,8 @@ pub async fn publish(
     }
     let mut published = queue.append(&caller.organization.id, drafts).await?;
     // A request that runs again under its key answers as it would have the first time.
-    published
-        .iter_mut()
-        .zip(has_own_key)
-        .for_each(|(event, has_own_key)| event.duplicate &= has_own_key);
+    for (event, has_own_key) in published.iter_mut().zip(has_own_key) {
+        event.duplicate &= has_own_key;
+    }
     Ok(published)
 }

@@ -4,10 +4,10 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::delivery::id_range;
-use crate::db::Lock;
-use crate::db::batch::Step;
-use crate::error::Result;
 use crate::event::EventId;
+use crate::infra::db::Lock;
+use crate::infra::db::batch::Step;
+use crate::infra::error::Result;
 
 const WEBHOOKS_PER_BATCH: i64 = 100;
 

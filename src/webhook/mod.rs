@@ -3,20 +3,20 @@
 //! A webhook is a cursor into the log. Every matching event gets a first attempt, in id order, and then
 //! the retries of its policy; each attempt carries the bytes that feeds and replay carry.
 
+mod address_guard;
 pub mod cleanup;
+mod configuration;
 pub mod delivery;
-mod destination;
-mod endpoint;
-mod explain;
 mod manage;
-mod redeliver;
-mod retry;
-pub mod sender;
+mod retry_policy;
+pub mod send;
 mod signature;
 
-pub use destination::Guard;
-pub use endpoint::{Settings, Webhook};
-pub use explain::{Explanation, lag};
-pub use manage::{Rotated, Webhooks, all, delete_client};
-pub use retry::RetryPolicy;
+pub use address_guard::AddressGuard;
+pub use configuration::{Settings, Webhook};
+pub use manage::{
+    DeliveryList, DeliveryQuery, DeliveryStart, Explanation, Rotated, Webhooks, all,
+    delete_all_of_client, lag,
+};
+pub use retry_policy::RetryPolicy;
 pub use signature::{Secret, Signer};

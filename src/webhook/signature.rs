@@ -9,7 +9,7 @@ use chrono::{DateTime, Utc};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 
 use crate::event::EventId;
-use crate::keys;
+use crate::infra::keys;
 
 const PREFIX: &str = "whsec_";
 
@@ -89,7 +89,8 @@ impl Signer {
         attempt: u32,
         body: &[u8],
     ) -> HeaderMap {
-        let (id, timestamp) = (id.to_string(), now.timestamp().to_string());
+        let id = id.to_string();
+        let timestamp = now.timestamp().to_string();
         let previous =
             self.previous.as_ref().filter(|(_, until)| now < *until).map(|(secret, _)| secret);
         // This header holds one signature, so it stays on the secret that the receiver is sure to have.
@@ -135,14 +136,17 @@ mod tests {
 
     #[test]
     fn an_overlap_signs_with_both_secrets_until_it_ends() {
-        let (old, new, now) = (Secret::generate(), Secret::generate(), Utc::now());
+        let old = Secret::generate();
+        let new = Secret::generate();
+        let now = Utc::now();
         let end = now + TimeDelta::seconds(60);
         let both = Signer::new(&new).overlapping(old.clone(), end);
         let sign =
             |signer: &Signer, at| signer.headers_at(at, EventId::from_tick(1, 1), "a.b", 1, b"{}");
 
-        let (during, by_old, by_new) =
-            (sign(&both, now), sign(&Signer::new(&old), now), sign(&Signer::new(&new), now));
+        let during = sign(&both, now);
+        let by_old = sign(&Signer::new(&old), now);
+        let by_new = sign(&Signer::new(&new), now);
         assert_eq!(during["x-signature"], by_old["x-signature"]);
         let standard =
             |headers: &HeaderMap| headers["webhook-signature"].to_str().unwrap().to_owned();

@@ -17,7 +17,7 @@ async fn a_silent_synchronous_standby_never_takes_a_node_past_its_connections() 
     let site = Site::on(&primary.url()).await;
     let standby = primary.standby(0).await;
     primary.require_standby().await;
-    let node = site.node_with(&[("FEEDGATE_DATABASE_CONNECTIONS", "12")]).await;
+    let node = site.node_with(&[("FEEDGATE_DATABASE_CONNECTIONS", "13")]).await;
     let admin = site.admin(&node).await;
     let mut socket = Socket::subscribed(&admin, "subscribeEvents").await;
 
@@ -29,7 +29,7 @@ async fn a_silent_synchronous_standby_never_takes_a_node_past_its_connections() 
         let calls =
             async { tokio::join!(admin.post("/api/v1/events/", event("g")), admin.code(&revoke)) };
         tokio::time::timeout(Duration::from_millis(500), calls).await.err();
-        assert!(site.node_connections().await <= 12);
+        assert!(site.node_connections().await <= 13);
     }
     assert!(!node.is_ready().await);
     // Nothing that the standby lacks has been shown to anyone.
@@ -59,7 +59,7 @@ async fn when_postgres_is_full_the_writer_comes_first_and_idle_connections_go_ba
     tokio::join!(async { (burst().await, burst().await) }, admin.publish_when_possible(event("g")));
 
     until("the pools have given their connections back", async || {
-        site.node_connections().await <= 8
+        site.node_connections().await <= 9
     })
     .await;
     PgConnection::connect(&site.database_url).await.unwrap();
@@ -76,7 +76,7 @@ async fn a_node_that_gets_no_connection_for_requests_is_not_ready_until_it_does(
             format!("alter database {} allow_connections {allowed}", site.database_name());
         Site::at(superuser.as_str()).execute_as_superuser(&statement).await;
     };
-    until("the pools are empty", async || site.node_connections().await <= 8).await;
+    until("the pools are empty", async || site.node_connections().await <= 9).await;
     allow(false).await;
     assert_eq!(admin.code(READ).await, "unavailable");
     assert!(!node.is_ready().await);

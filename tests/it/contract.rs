@@ -49,6 +49,11 @@ async fn oversized_documents_are_refused_on_every_transport_and_the_node_lives()
         format!("{{ event(id: {}1{}) {{ data }} }}", "[".repeat(2000), "]".repeat(2000)),
         format!("{{ ...F0 }} {doubling} fragment F30 on Query {{ __typename }}"),
         format!("{{ {aliases} }}"),
+        format!(
+            "{{ ...F ...F ...F }} fragment F on Query {{ event(id: [{}]) {{ data }} }}",
+            "1 ".repeat(20_000)
+        ),
+        "query ($v: [[[Int]]]) { __typename }".into(),
         format!("{{ __typename }} #{}", "x".repeat(64 * 1024)),
         "{ __schema { types { fields { type { fields { type { fields { name } } } } } } } }".into(),
     ] {

@@ -9,6 +9,7 @@ mod faults;
 mod feed;
 mod graphql;
 mod issuer;
+mod layout;
 mod maintenance;
 mod outbox;
 mod pooler;

@@ -2,26 +2,26 @@
 
 use crate::harness::*;
 
-const EXPRESS: &str = "mutation ($e: [EventInput!]!) { out: publishEvents(events: $e) { duplicate id: eventId __typename } }";
+const FAST: &str = "mutation ($e: [EventInput!]!) { out: publishEvents(events: $e) { duplicate id: eventId __typename } }";
 /// The fragment takes the same mutation through the executor.
 const EXECUTED: &str = "mutation ($e: [EventInput!]!) { out: publishEvents(events: $e) { ... { duplicate id: eventId __typename } } }";
 
-async fn through_every_door(admin: &Caller, events: &str) -> [Reply; 3] {
+async fn through_every_path(admin: &Caller, events: &str) -> [Reply; 3] {
     let graphql = |query: &str| format!(r#"{{"query":"{query}","variables":{{"e":{events}}}}}"#);
     [
-        admin.post_text("/graphql", graphql(EXPRESS)).await,
+        admin.post_text("/graphql", graphql(FAST)).await,
         admin.post_text("/graphql", graphql(EXECUTED)).await,
         admin.post_text("/api/v1/events/", events).await,
     ]
 }
 
 #[tokio::test]
-async fn every_door_writes_the_same_envelope() {
+async fn every_path_writes_the_same_envelope() {
     let (_site, _node, admin) = start().await;
     let input = r#"[{"event": "alarm.sos", "groupId": "g\"é", "userId": "u", "timestamp": "2026-04-24T12:38:36.8229+02:00",
         "level": "WARN", "requestId": "r", "batchId": "b", "error": {"code": 1}, "device": {"uid": "d"},
         "data": {"z": [1.5, "a b\n😀\u0000"], "a": null}}]"#;
-    through_every_door(&admin, input).await;
+    through_every_path(&admin, input).await;
     let envelopes = admin.replay("").await;
     assert_eq!(envelopes.len(), 3);
     for envelope in envelopes {
@@ -35,7 +35,7 @@ async fn every_door_writes_the_same_envelope() {
 }
 
 #[tokio::test]
-async fn the_express_lane_answers_as_the_executor_does() {
+async fn the_fast_path_answers_as_the_executor_does() {
     let (_site, _node, admin) = start().await;
     admin.publish(json!({"event": "a.b", "idempotencyKey": "k"})).await;
     for events in [
@@ -45,32 +45,69 @@ async fn the_express_lane_answers_as_the_executor_does() {
         r#"[{"event":"a.b","unknown":1}]"#,
         r#"[{"event":"a.b","feeds":["user"]}]"#,
         r#"[{"event":1}]"#,
+        r#"[["a.b",null,null,null,null,null,null,null,null,null,null,null,null]]"#,
+        r#"[{"event":"a.b","device":["d",null]}]"#,
+        r#"[{"event":"a.b","userId":"u","feeds":[{"USER":null}]}]"#,
+        r#"[{"event":"a.b","event":"a.c","idempotencyKey":"k"}]"#,
+        r#"[{"event":"a.b","timestamp":5}]"#,
         "[]",
     ] {
-        let [express, executed, _] = through_every_door(&admin, events).await;
-        assert_eq!((express.status, express.json), (executed.status, executed.json), "{events}");
+        let [fast, executed, _] = through_every_path(&admin, events).await;
+        assert_eq!((fast.status, fast.json), (executed.status, executed.json), "{events}");
     }
 }
 
 #[tokio::test]
-async fn a_number_is_kept_or_refused_but_never_rounded() {
+async fn data_keeps_its_bytes_however_the_mutation_is_spelled() {
     let (_site, _node, admin) = start().await;
-    let data = r#"{"big":123456789012345678901234567890,"huge":1e400}"#;
-    let [express, executed, rest] =
-        through_every_door(&admin, &format!(r#"[{{"event":"a.b","data":{data}}}]"#)).await;
-    assert_eq!((express.code(), rest.code()), ("ok", "ok"));
-    assert!(
-        executed.text.contains("123456789012345678901234567890 would be rounded"),
-        "{}",
-        executed.text
-    );
-    let inline = r#"mutation { publishEvents(events: [{event: "a.b", data: {n: 0.10000000000000001}}]) { eventId } }"#;
-    assert_eq!(admin.code(inline).await, "invalid_input");
+    let numbers = r#""big":123456789012345678901234567890,"huge":1e400,"price":5.00"#;
+    let data = format!(r#"{{{numbers},"a":"\u00e9\ud800","a":-0}}"#);
+    let replies =
+        through_every_path(&admin, &format!(r#"[{{"event":"a.b","data":{data}}}]"#)).await;
+    assert!(replies.iter().all(|reply| reply.code() == "ok"), "{replies:?}");
+    for (query, variable) in [
+        (
+            r#"mutation ($v: JSON) { publishEvents(events: {event: "a.b", data: $v}) { eventId } }"#,
+            data.clone(),
+        ),
+        (
+            "mutation ($v: EventInput!) { publishEvents(events: [$v]) { eventId } }",
+            format!(r#"{{"event":"a.b","data":{data}}}"#),
+        ),
+    ] {
+        let body = format!(r#"{{"query":{},"variables":{{"v":{variable}}}}}"#, json!(query));
+        assert_eq!(admin.post_text("/graphql", body).await.code(), "ok");
+    }
     admin.field(EXECUTED, json!({"e": [{"event": "a.b", "data": data}]})).await;
+    let literal = numbers.replace('"', "");
+    admin.ask(&format!(r#"mutation {{ publishEvents(events: {{event: "a.b", data: {{{literal}}}}}) {{ eventId }} }}"#)).await;
 
-    let envelopes = admin.replay("").await;
-    assert_eq!(envelopes.len(), 3);
+    let mut envelopes = admin.replay("").await;
+    assert!(envelopes.pop().unwrap().ends_with(&format!(r#""data":{{{numbers}}}}}"#)));
+    assert_eq!(envelopes.len(), 6);
     assert!(envelopes.iter().all(|envelope| envelope.ends_with(&format!(r#""data":{data}}}"#))));
+}
+
+#[tokio::test]
+async fn an_idempotency_key_has_the_same_rules_however_the_mutation_is_spelled() {
+    let (site, _node, admin) = start().await;
+    for query in [FAST, EXECUTED] {
+        let send = async || {
+            let request = admin
+                .request(reqwest::Method::POST, "/graphql")
+                .header("idempotency-key", query.len());
+            Reply::of(
+                request.json(&json!({"query": query, "variables": {"e": [{"event": "a.b"}]}})),
+            )
+            .await
+            .json
+        };
+        let first = send().await;
+        // As if the node had died between publishing and saving the reply.
+        site.execute("delete from feedgate.idempotent_requests").await;
+        assert_eq!(send().await, first);
+    }
+    assert_eq!(site.count("events").await, 2);
 }
 
 #[tokio::test]
@@ -89,7 +126,7 @@ async fn a_bad_event_names_its_field_and_stores_nothing_of_its_batch() {
         (&deep, "too_large", "data"),
         (&format!(r#""data":{{"a":"{}"}}"#, "x".repeat(256 * 1024)), "too_large", "data"),
     ] {
-        for reply in through_every_door(
+        for reply in through_every_path(
             &admin,
             &format!(r#"[{{"event":"a.b"}},{{"event":"a.b",{fields}}}]"#),
         )
@@ -99,7 +136,7 @@ async fn a_bad_event_names_its_field_and_stores_nothing_of_its_batch() {
             assert!(reply.text.contains(&format!("events[1].{field}: ")), "{}", reply.text);
         }
     }
-    for reply in through_every_door(&admin, &events("g", 1001).to_string()).await {
+    for reply in through_every_path(&admin, &events("g", 1001).to_string()).await {
         assert_eq!(reply.code(), "too_large");
     }
     assert_eq!(site.count("events").await, 0);
@@ -111,7 +148,7 @@ async fn a_key_publishes_once_however_it_races() {
     let other_node = site.node().await;
     let callers = [admin.clone(), admin.on(&other_node)];
     let keyed = json!({"event": "a.b", "idempotencyKey": "once"});
-    let racers = (0..20).map(|n| callers[n % 2].field(EXPRESS, json!({"e": [keyed, keyed]})));
+    let racers = (0..20).map(|n| callers[n % 2].field(FAST, json!({"e": [keyed, keyed]})));
     let replies: Vec<Value> = futures::future::join_all(racers)
         .await
         .iter()

@@ -1,6 +1,6 @@
 //! Database faults heal with no restart of the gateway, and operators can see and change what they must.
 
-use feedgate::embedded::Postgres;
+use feedgate::cli::dev::postgres::Postgres;
 use nix::sys::signal::Signal;
 
 use crate::harness::*;

@@ -1,11 +1,10 @@
 //! Errors in GraphQL's shape, each with `extensions.code`.
 
-use async_graphql::{ErrorExtensionValues, Response, ServerError, Value};
+use async_graphql::{ErrorExtensionValues, ServerError};
 use serde::Serialize;
 
-use super::{Answer, Pages, Shape};
 use crate::api::error::{classify, message, oldest_available_cursor, retry_after_seconds};
-use crate::error::Error;
+use crate::infra::error::Error;
 
 /// Why a whole operation was refused.
 #[derive(Debug, Serialize)]
@@ -35,7 +34,7 @@ impl From<Vec<ServerError>> for Errors {
         let own = || errors.iter().filter_map(ServerError::source::<Error>);
         // A passing fault comes first: it decides whether the caller should try again.
         let fault =
-            own().find(|error| error.is_passing()).or(own().find(|error| error.is_internal()));
+            own().find(|error| error.is_transient()).or(own().find(|error| error.is_internal()));
         Self { cause: fault.or(own().next()).cloned(), errors }
     }
 }
@@ -55,21 +54,6 @@ fn describe(described: &mut ServerError) {
         described.message = message(error);
     }
     described.extensions = Some(extensions);
-}
-
-pub(super) fn explain(mut response: Response, mut pages: Pages, shape: Option<&Shape>) -> Answer {
-    let errors = Errors::from(std::mem::take(&mut response.errors));
-    // Only errors from before execution have neither a cause of ours nor a path.
-    let never_ran =
-        errors.cause.is_none() && errors.errors.iter().all(|error| error.path.is_empty());
-    if never_ran && !errors.errors.is_empty() && response.data == Value::Null {
-        return Answer::Refused(errors);
-    }
-    if let Some(shape) = shape {
-        response.data = shape.fit(response.data, &mut pages);
-    }
-    response.errors = errors.errors;
-    Answer::Executed { response: response.into(), pages, cause: errors.cause }
 }
 
 pub fn to_json(value: &impl Serialize) -> Vec<u8> {

@@ -1,8 +1,8 @@
-//! Pages of events, kept out of the executor's result.
+//! Writing a page of events without running the executor for each of them.
 //!
-//! A page resolves to a list of one message made of markers, tagged with the page's number, which the
-//! executor merges like any other. That message then becomes a [`Template`], as a subscription's does, and
-//! the events are written from it straight into the reply.
+//! 1. A page resolves to a list of one made-up message, which is tagged with the page's number.
+//! 2. Once that message has its final shape it becomes a [`Template`], and a marker takes the list's place.
+//! 3. When the response is written, each marker is replaced by its page's events.
 
 use std::sync::Arc;
 
@@ -10,9 +10,9 @@ use async_graphql::indexmap::IndexMap;
 use async_graphql::{Name, Response, Value};
 use memchr::memmem;
 
-use super::template::DATA_MARKER;
-use super::{Template, to_json};
-use crate::event::Event;
+use super::errors::to_json;
+use super::template::{DATA_MARKER, Template};
+use crate::event::{Event, json};
 
 /// No GraphQL name is spelled like this.
 const TAG: &str = "#page";
@@ -52,27 +52,28 @@ impl Pages {
 
     /// The response's JSON, with the pages in it.
     pub fn write(&self, response: &Response) -> Vec<u8> {
-        let (json, opening) = (to_json(response), format!("\"{}", *DATA_MARKER));
+        let text = to_json(response);
+        let opening = format!("\"{}", *DATA_MARKER);
         let lengths = self
             .placed
             .iter()
             .map(|(template, number)| template.total_length(&self.resolved[*number]));
-        let (mut out, mut copied) = (Vec::with_capacity(json.len() + lengths.sum::<usize>()), 0);
-        for at in memmem::find_iter(&json, &opening) {
-            let digits = &json[at + opening.len()..][..4];
+        let mut out = Vec::with_capacity(text.len() + lengths.sum::<usize>());
+        let mut copied = 0;
+        for at in memmem::find_iter(&text, &opening) {
+            let digits = &text[at + opening.len()..][..4];
             let (template, number) = &self.placed
                 [digits.iter().fold(0, |index, digit| index * 10 + usize::from(digit - b'0'))];
-            out.extend_from_slice(&json[copied..at]);
+            out.extend_from_slice(&text[copied..at]);
             out.push(b'[');
             for event in &self.resolved[*number] {
                 template.render(event, &mut out);
                 out.push(b',');
             }
-            out.pop_if(|last| *last == b',');
-            out.push(b']');
+            json::close(&mut out, b']');
             copied = at + opening.len() + digits.len() + 1;
         }
-        out.extend_from_slice(&json[copied..]);
+        out.extend_from_slice(&text[copied..]);
         out
     }
 }

@@ -12,7 +12,7 @@ use uuid::Uuid;
 use crate::event::Event;
 
 /// Random and never sent, so that no caller's text can contain them.
-pub(super) static ID_MARKER: LazyLock<String> = LazyLock::new(|| Uuid::new_v4().to_string());
+pub static ID_MARKER: LazyLock<String> = LazyLock::new(|| Uuid::new_v4().to_string());
 pub(super) static DATA_MARKER: LazyLock<String> = LazyLock::new(|| Uuid::new_v4().to_string());
 
 /// What a transport puts around each GraphQL response.
@@ -44,11 +44,14 @@ impl Template {
         let find = |marker: &str, hole| {
             Vec::from_iter(message.match_indices(marker).map(|(at, it)| (at, it.len(), hole)))
         };
-        let (ids, envelopes) = (find(&ID_MARKER, Hole::Id), find(&quoted_data, Hole::Envelope));
+        let ids = find(&ID_MARKER, Hole::Id);
+        let envelopes = find(&quoted_data, Hole::Envelope);
         let mut markers = [&ids[..], &envelopes[..]].concat();
         markers.sort_unstable_by_key(|(at, ..)| *at);
 
-        let (mut text, mut holes, mut copied) = (Vec::new(), Vec::new(), 0);
+        let mut text = Vec::new();
+        let mut holes = Vec::new();
+        let mut copied = 0;
         for (at, length, hole) in markers {
             text.extend_from_slice(&message.as_bytes()[copied..at]);
             holes.push((text.len() as u32, hole));

@@ -1,3 +1,5 @@
+//! The routes for deliveries: listing them, pings and redelivery.
+
 use axum::Json;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
@@ -6,9 +8,10 @@ use uuid::Uuid;
 
 use super::extract::{Admitted, Id, Parameters};
 use super::paging::{self, Link};
-use super::time;
-use crate::error::{Error, Result};
-use crate::webhook::delivery::{self, Start, Status};
+use super::{shapes, timestamp};
+use crate::infra::error::{Error, Result};
+use crate::webhook::delivery::{self, Status};
+use crate::webhook::{self, DeliveryStart};
 
 /// One event's way to one webhook. It never holds the payload.
 #[derive(Serialize, ToSchema)]
@@ -17,6 +20,7 @@ pub struct Delivery {
     webhook_id: Uuid,
     event_id: Uuid,
     event_type: String,
+    #[schema(value_type = shapes::DeliveryStatus)]
     status: Status,
     attempt_count: i32,
     #[schema(format = DateTime)]
@@ -47,11 +51,18 @@ impl From<delivery::Delivery> for Delivery {
                 response_body,
                 error,
             } = attempt;
-            Attempt { number, at: time(at), duration_ms, response_status, response_body, error }
+            Attempt {
+                number,
+                at: timestamp::format(at),
+                duration_ms,
+                response_status,
+                response_body,
+                error,
+            }
         };
         let delivery::Delivery { id, webhook_id, event_type, status, attempt_count, .. } = stored;
-        let (event_id, next_attempt_at) =
-            (stored.event_id.into(), stored.next_attempt_at.map(time));
+        let event_id = stored.event_id.into();
+        let next_attempt_at = stored.next_attempt_at.map(timestamp::format);
         let attempts = stored.attempts.into_iter().map(attempt).collect();
         Self {
             id,
@@ -90,6 +101,7 @@ pub struct Listing {
 #[into_params(parameter_in = Query)]
 pub struct StatusFilter {
     #[param(inline)]
+    #[param(value_type = Option<shapes::DeliveryStatus>)]
     status: Option<Status>,
 }
 
@@ -104,16 +116,17 @@ pub async fn list(
     Parameters(given): Parameters<Listing>,
     Parameters(StatusFilter { status }): Parameters<StatusFilter>,
 ) -> Result<Json<DeliveryPage>> {
-    let start = given.cursor.as_deref().map_or(Ok(Start::Newest), parse_cursor)?;
-    let (event_id, limit) =
-        (given.event_id.map(Into::into), paging::limit(given.page_size.as_deref())?);
-    let query = delivery::Query { webhook_id: given.webhook_id, event_id, status, start, limit };
-    let delivery::Page { deliveries, has_more } = call.webhooks().deliveries(query).await?;
+    let start = given.cursor.as_deref().map_or(Ok(DeliveryStart::Newest), parse_cursor)?;
+    let event_id = given.event_id.map(Into::into);
+    let limit = paging::limit(given.page_size.as_deref())?;
+    let query =
+        webhook::DeliveryQuery { webhook_id: given.webhook_id, event_id, status, start, limit };
+    let webhook::DeliveryList { deliveries, has_more } = call.webhooks().deliveries(query).await?;
 
     let (has_older, has_newer) = match start {
-        Start::Newest => (has_more, false),
-        Start::After(_) => (has_more, true),
-        Start::Before(_) => (true, has_more),
+        DeliveryStart::Newest => (has_more, false),
+        DeliveryStart::After(_) => (has_more, true),
+        DeliveryStart::Before(_) => (true, has_more),
     };
     let link_to =
         |way: &str, edge: &delivery::Delivery| link.with("cursor", &format!("{way}.{}", edge.id));
@@ -124,10 +137,10 @@ pub async fn list(
     }))
 }
 
-fn parse_cursor(text: &str) -> Result<Start> {
+fn parse_cursor(text: &str) -> Result<DeliveryStart> {
     match text.split_once('.').map(|(way, id)| (way, id.parse())) {
-        Some(("after", Ok(id))) => Ok(Start::After(id)),
-        Some(("before", Ok(id))) => Ok(Start::Before(id)),
+        Some(("after", Ok(id))) => Ok(DeliveryStart::After(id)),
+        Some(("before", Ok(id))) => Ok(DeliveryStart::Before(id)),
         _ => Err(Error::InvalidCursor("cursor must come from a `next` or `previous` link.".into())),
     }
 }

@@ -9,15 +9,15 @@ use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{Admitted, Parameters};
-use super::openapi::{EventInputs, EventTypeInputs, OutboundPage};
 use super::paging;
+use super::shapes::{self, EventInputs, EventTypeInputs, OutboundPage};
 use crate::api::error::ErrorBody;
-use crate::auth::catalogue::{self, EventType};
-use crate::auth::scope;
-use crate::error::{Error, Result};
+use crate::catalogue::EventType;
 use crate::event::{Filter, Route};
+use crate::infra::error::{Error, Result};
 use crate::log::Published;
 use crate::replay::{self, Start};
+use crate::scope;
 
 #[derive(Serialize, ToSchema)]
 pub struct Data<T> {
@@ -29,7 +29,7 @@ pub struct Data<T> {
 /// One event or an array of up to 1,000: all or none, in the order given. Needs `events:publish`.
 #[utoipa::path(
     post, path = "/api/v1/events/", operation_id = "publishEvents", tag = "events", request_body = EventInputs,
-    responses((status = CREATED, description = "Committed", body = inline(Data<Published>)))
+    responses((status = CREATED, description = "Committed", body = inline(Data<shapes::Published>)))
 )]
 pub async fn publish(request: Admitted) -> Result<(StatusCode, Json<Data<Published>>)> {
     request.call.caller.require(scope::PUBLISH)?;
@@ -65,16 +65,17 @@ pub async fn replay(
     Parameters(given): Parameters<ReplayParameters>,
 ) -> Result<impl IntoResponse> {
     let call = &request.call;
-    let (start, limit) =
-        (Start::since(given.since.as_deref())?, paging::limit(given.limit.as_deref())?);
+    let start = Start::since(given.since.as_deref())?;
+    let limit = paging::limit(given.limit.as_deref())?;
     let types =
         given.types.map(|list| list.split(',').map(|name| name.trim().to_owned()).collect());
-    let (filter, pushed) = (Filter::of_reader(types, None)?, call.webhook_filters().await?);
+    let filter = Filter::of_reader(types, None)?;
+    let pushed = call.webhook_filters().await?;
     let admits = |event: &Route| {
         filter.admits(event) && (pushed.is_empty() || pushed.iter().any(|it| it.admits(event)))
     };
     let query = replay::Query { start, limit, feeds: &[], admits: &admits };
-    let page = replay::page(&call.gateway.tail.history, &call.caller, query).await?;
+    let page = replay::page(&call.gateway.history, &call.caller, query).await?;
 
     // Written by hand, so that each envelope goes out as the very bytes that were stored.
     let mut body = String::with_capacity(
@@ -82,9 +83,14 @@ pub async fn replay(
     );
     body.push_str(r#"{"data":["#);
     for (index, event) in page.events.iter().enumerate() {
-        body.extend([if index == 0 { "" } else { "," }, &call.caller.shape(&event.envelope)]);
+        body.extend([
+            if index == 0 { "" } else { "," },
+            &call.caller.format_envelope(&event.envelope),
+        ]);
     }
-    let (next, has_more, resume) = (json!(page.next_cursor()), page.has_more, page.resume_cursor);
+    let next = json!(page.next_cursor());
+    let has_more = page.has_more;
+    let resume = page.resume_cursor;
     body +=
         &format!(r#"],"next_cursor":{next},"has_more":{has_more},"resume_cursor":"{resume}"}}"#);
     Ok(([(CONTENT_TYPE, "application/json")], body))
@@ -93,14 +99,14 @@ pub async fn replay(
 /// List event types
 #[utoipa::path(
     get, path = "/api/v1/event-types/", operation_id = "listEventTypes", tag = "events", params(paging::PageParameters),
-    responses((status = OK, description = "The organization's catalogue", body = inline(paging::Numbered<EventType>)))
+    responses((status = OK, description = "The organization's catalogue", body = inline(paging::Numbered<shapes::EventType>)))
 )]
 pub async fn list_types(
     request: Admitted,
     link: paging::Link,
     Parameters(page): Parameters<paging::PageParameters>,
 ) -> Result<Json<paging::Numbered<EventType>>> {
-    page.cut(catalogue::list(&request.call.caller.organization), &link).map(Json)
+    page.cut(request.call.caller.organization.catalogue.list(), &link).map(Json)
 }
 
 /// Define event types
@@ -109,14 +115,11 @@ pub async fn list_types(
 #[utoipa::path(
     post, path = "/api/v1/event-types/", operation_id = "defineEventTypes", tag = "events",
     request_body = EventTypeInputs,
-    responses((status = CREATED, description = "The entries as stored", body = inline(Data<EventType>)))
+    responses((status = CREATED, description = "The entries as stored", body = inline(Data<shapes::EventType>)))
 )]
 pub async fn define_types(request: Admitted) -> Result<(StatusCode, Json<Data<EventType>>)> {
     let call = &request.call;
     call.caller.require(scope::MANAGE_TYPES)?;
     let inputs = request.one_or_many("types").map_err(Error::InvalidInput)?;
-    Ok((
-        StatusCode::CREATED,
-        Json(Data { data: catalogue::define(&call.session, &call.caller, inputs).await? }),
-    ))
+    Ok((StatusCode::CREATED, Json(Data { data: call.define_event_types(inputs).await? })))
 }

@@ -6,10 +6,12 @@ use axum::extract::{FromRequestParts, Path, Query};
 use axum::http::request::Parts;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
+use serde_path_to_error::{Segment, Track};
 use uuid::Uuid;
 
-use crate::error::{Error, Result};
-use crate::gateway::Call;
+use crate::event::json;
+use crate::infra::error::{Error, ListItem, Problem, Result};
+use crate::service::Call;
 
 /// A request that has a good token.
 #[derive(Clone)]
@@ -21,35 +23,55 @@ pub struct Admitted {
 impl Admitted {
     /// The body as one object. None at all is an empty one.
     pub fn object<T: DeserializeOwned>(&self) -> Result<T> {
-        match self.body.trim_ascii() {
-            [] => parse(b"{}", ""),
-            json @ [b'{', ..] => parse(json, ""),
-            _ => Err("body: must be a JSON object".into()),
-        }
-        .map_err(Error::InvalidInput)
+        let parsed = match self.body.trim_ascii() {
+            [] => parse(b"{}", None),
+            json @ [b'{', ..] => parse(json, None),
+            _ => Err(Problem::in_field("body", "must be a JSON object")),
+        };
+        parsed.map_err(Error::InvalidInput)
     }
 
-    /// The body as an array, or as one object that stands for an array of it. Errors call it `name`.
-    pub fn one_or_many<T: DeserializeOwned>(&self, name: &str) -> Result<Vec<T>, String> {
+    /// The body as an array, or as one object that stands for an array of it. Errors call it `list`.
+    pub fn one_or_many<T: DeserializeOwned>(&self, list: &'static str) -> Result<Vec<T>, Problem> {
         match self.body.trim_ascii() {
-            json @ [b'[', ..] => parse(json, name),
-            json => parse(json, &format!("{name}[0].")).map(|one| vec![one]),
+            json @ [b'[', ..] => parse(json, Some(list)),
+            json => parse(json, Some(list)).map(|one| vec![one]),
         }
     }
 }
 
-/// Parses once at full speed, and only after a failure again to find the field.
-fn parse<T: DeserializeOwned>(json: &[u8], prefix: &str) -> Result<T, String> {
-    serde_json::from_slice(json).map_err(|cause| {
-        let located = serde_path_to_error::deserialize::<_, T>(
-            &mut serde_json::Deserializer::from_slice(json),
-        );
-        let path = format!(
-            "{prefix}{}",
-            located.err().map(|error| error.path().to_string()).unwrap_or_default()
-        );
-        let field = Some(path.trim_end_matches(['.', '?'])).filter(|field| !field.is_empty());
-        format!("{}: {cause}", field.unwrap_or("body"))
+/// Parses once at full speed. Only after a failure does it parse again, to find the field at fault.
+fn parse<T: DeserializeOwned>(text: &[u8], list: Option<&'static str>) -> Result<T, Problem> {
+    let error = match serde_json::from_slice(text) {
+        Ok(value) => return Ok(value),
+        Err(error) => error,
+    };
+    let mut track = Track::new();
+    let mut parser = serde_json::Deserializer::from_slice(text);
+    let _ = T::deserialize(serde_path_to_error::Deserializer::new(&mut parser, &mut track));
+    let path = track.path();
+    let mut steps = path.iter().peekable();
+
+    let mut item = list.map(|list| ListItem { list, index: 0 });
+    if let (Some(item), Some(Segment::Seq { index })) = (&mut item, steps.peek()) {
+        item.index = *index;
+        steps.next();
+    }
+    let mut field = String::new();
+    for step in steps {
+        match step {
+            Segment::Seq { index } => field += &format!("[{index}]"),
+            Segment::Map { key } if field.is_empty() => field += key,
+            Segment::Map { key } => field += &format!(".{key}"),
+            Segment::Enum { .. } | Segment::Unknown => {}
+        }
+    }
+    // A line and a column help with broken JSON. Otherwise the field says more.
+    let cause = if error.is_data() { json::error_cause(&error) } else { error.to_string() };
+    Err(match (item, field.is_empty()) {
+        (None, true) => Problem::in_field("body", cause),
+        (item, true) => Problem { item, ..Problem::new(cause) },
+        (item, false) => Problem { item, ..Problem::in_field(&field, cause) },
     })
 }
 
@@ -57,7 +79,7 @@ impl<S: Sync> FromRequestParts<S> for Admitted {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        Ok(parts.extensions.remove().expect("protected routes sit behind `admit`"))
+        Ok(parts.extensions.remove().expect("protected routes sit behind `run_request`"))
     }
 }
 
@@ -79,8 +101,8 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Parameters<T> {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let parsed =
-            Query::try_from_uri(&parts.uri).map_err(|cause| Error::InvalidInput(cause.body_text()));
+        let parsed = Query::try_from_uri(&parts.uri)
+            .map_err(|cause| Error::InvalidInput(Problem::new(cause.body_text())));
         parsed.map(|Query(parameters)| Self(parameters))
     }
 }

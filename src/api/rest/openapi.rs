@@ -1,16 +1,12 @@
 //! The OpenAPI document, made from the routes and the types that they use.
 
-use std::sync::LazyLock;
-
-use axum::http::header::CONTENT_TYPE;
-use axum::response::IntoResponse;
 use serde_json::{Value, json};
-use utoipa::{OpenApi, ToSchema};
+use utoipa::OpenApi;
 use uuid::Uuid;
 
+use crate::access::Organization;
 use crate::api::error::ErrorBody;
-use crate::auth::Organization;
-use crate::auth::catalogue::{BuiltIn, EventType, EventTypeInput};
+use crate::catalogue::{BuiltIn, EventType};
 use crate::event::{Device, EventId, partner_envelope};
 use crate::publish::EventInput;
 
@@ -31,18 +27,8 @@ const REFUSALS: [(&str, &str); 9] = [
 #[openapi(info(title = "Feedgate"), components(schemas(ErrorBody)))]
 struct Base;
 
-/// This document
-#[utoipa::path(
-    get, path = "/api/v1/openapi.json", operation_id = "getOpenApi", tag = "meta", security(()),
-    responses((status = OK, description = "OpenAPI 3.1", body = Object))
-)]
-pub async fn serve() -> impl IntoResponse {
-    static TEXT: LazyLock<String> = LazyLock::new(|| document().to_string());
-    ([(CONTENT_TYPE, "application/json")], TEXT.as_str())
-}
-
-pub fn document() -> Value {
-    let routes = super::protected().merge(super::open()).into_openapi();
+/// Completes the description of the routes with what they all share, and with the webhook request.
+pub fn describe(routes: utoipa::openapi::OpenApi) -> Value {
     let mut document = json!(Base::openapi().merge_from(routes));
     document["security"] = json!([{"oauth2": []}]);
     document["components"]["securitySchemes"]["oauth2"] = json!({"type": "oauth2", "flows": {"clientCredentials": {"tokenUrl": "/o/token/", "scopes": {}}}});
@@ -100,83 +86,8 @@ fn sample(entry: EventType) -> (String, Value) {
     };
     let draft =
         input.draft(&Organization::new("example".into())).expect("built-in examples are valid");
-    let envelope = draft.seal(EventId::from_tick(1_778_493_600_000 << 12, 1 << 63)).envelope;
+    let envelope = draft.with_id(EventId::from_tick(1_778_493_600_000 << 12, 1 << 63)).envelope;
     let envelope = if is_device { partner_envelope(&envelope, Uuid::max()) } else { envelope };
     let value: Value = serde_json::from_str(&envelope).expect("envelopes are JSON");
     (entry.name, json!({"summary": entry.description, "value": value}))
-}
-
-pub use shapes::*;
-
-/// The shapes that handlers read or write as text, and that therefore exist only to be described.
-#[expect(dead_code)]
-mod shapes {
-    use super::*;
-
-    #[derive(ToSchema)]
-    #[serde(untagged)]
-    pub enum EventInputs {
-        One(Box<EventInput>),
-        Many(Vec<EventInput>),
-    }
-
-    #[derive(ToSchema)]
-    #[serde(untagged)]
-    pub enum EventTypeInputs {
-        One(EventTypeInput),
-        Many(Vec<EventTypeInput>),
-    }
-
-    #[derive(ToSchema)]
-    pub struct OutboundPage {
-        data: Vec<AnyEnvelope>,
-        /// Where the next page starts. Null when `has_more` is false.
-        next_cursor: Option<Uuid>,
-        has_more: bool,
-        /// Where the next poll starts. It also moves past events that the filters left out.
-        resume_cursor: Uuid,
-    }
-
-    /// Which one depends on how the client was made.
-    #[derive(ToSchema)]
-    #[serde(untagged)]
-    pub enum AnyEnvelope {
-        V1(Box<Envelope>),
-        Partner(Box<PartnerEnvelope>),
-    }
-
-    #[derive(ToSchema)]
-    #[serde(rename_all = "camelCase")]
-    pub struct Envelope {
-        #[schema(example = "1.0")]
-        version: String,
-        event_id: Uuid,
-        #[schema(format = DateTime)]
-        timestamp: String,
-        level: String,
-        event: String,
-        category: String,
-        group_id: Option<String>,
-        user_id: Option<String>,
-        request_id: Option<String>,
-        batch_id: Option<String>,
-        error: Value,
-        #[schema(value_type = Object)]
-        data: Value,
-        /// Present only where the event has one.
-        device: Option<Device>,
-    }
-
-    #[derive(ToSchema)]
-    pub struct PartnerEnvelope {
-        id: Uuid,
-        r#type: String,
-        #[schema(format = DateTime)]
-        occurred_at: String,
-        /// The client's id.
-        partner_integration_id: Uuid,
-        device: Option<Device>,
-        #[schema(value_type = Object)]
-        data: Value,
-    }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use url::form_urlencoded;
 use utoipa::{IntoParams, ToSchema};
 
-use crate::error::{Error, Result};
+use crate::infra::error::{Error, Result};
 use crate::replay::Limit;
 
 /// A page size as it was typed.
@@ -74,8 +74,10 @@ pub struct Numbered<T> {
 
 impl PageParameters {
     pub fn cut<T>(&self, all: Vec<T>, link: &Link) -> Result<Numbered<T>> {
-        let (page, size) = (self.page.unwrap_or(1), limit(self.page_size.as_deref())?.get());
-        let (count, total_pages) = (all.len(), all.len().div_ceil(size).max(1));
+        let page = self.page.unwrap_or(1);
+        let size = limit(self.page_size.as_deref())?.get();
+        let count = all.len();
+        let total_pages = all.len().div_ceil(size).max(1);
         let exists = |page: &usize| (1..=total_pages).contains(page);
         if !exists(&page) {
             return Err(if page == 0 {

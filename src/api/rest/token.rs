@@ -13,10 +13,12 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::api::server::Peer;
-use crate::api::{Api, body, error, exchange};
-use crate::auth::{Scopes, Tokens};
-use crate::error::Error;
+use crate::access::TokenSigner;
+use crate::api::state::Api;
+use crate::api::state::Peer;
+use crate::api::{body, error, request};
+use crate::infra::error::{Error, Problem};
+use crate::scope::Scopes;
 
 const MAX_BODY_BYTES: usize = 64 * 1024;
 
@@ -95,24 +97,23 @@ async fn grant(
         .filter(|scopes| !scopes.is_empty())
         .map(Scopes::from);
     if let Some(missing) = asked.as_ref().and_then(|asked| client.scopes.first_missing(asked)) {
-        return Err(Error::InsufficientScope(format!(
-            "This client does not hold the scope {missing}."
-        )));
+        let cause = format!("This client does not hold the scope {missing}.");
+        return Err(Error::InsufficientScope(Problem::new(cause)));
     }
     Ok(TokenReply {
         scope: asked.as_ref().unwrap_or(&client.scopes).to_string(),
         access_token: api
             .gateway
             .tokens
-            .issue(client.id, asked, None, Tokens::BACKEND_LIFETIME)
+            .issue(client.id, asked, None, TokenSigner::BACKEND_LIFETIME)
             .text,
         token_type: "Bearer",
-        expires_in: Tokens::BACKEND_LIFETIME.num_seconds(),
+        expires_in: TokenSigner::BACKEND_LIFETIME.num_seconds(),
     })
 }
 
 fn basic(headers: &HeaderMap) -> Option<(String, String)> {
-    let (scheme, encoded) = exchange::authorization(headers)?.split_once(' ')?;
+    let (scheme, encoded) = request::authorization(headers)?.split_once(' ')?;
     let decoded = BASE64_STANDARD
         .decode(encoded.trim())
         .ok()

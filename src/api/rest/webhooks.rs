@@ -1,16 +1,19 @@
+//! The routes that manage webhooks.
+
 use axum::Json;
 use axum::http::StatusCode;
 use futures::future::try_join_all;
+use heck::ToSnakeCase;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::extract::{Admitted, Id, Parameters};
 use super::paging::{Link, Numbered, PageParameters};
-use super::time;
-use crate::error::{Error, Result};
-use crate::gateway::Call;
-use crate::webhook::{self, RetryPolicy, Rotated, Settings};
+use super::{shapes, timestamp};
+use crate::infra::error::{Error, Problem, Result};
+use crate::service::Call;
+use crate::webhook::{self, RetryPolicy, Rotated};
 
 /// An endpoint that is sent events.
 #[derive(Serialize, ToSchema)]
@@ -24,6 +27,7 @@ pub struct Webhook {
     types: Vec<String>,
     devices: Vec<String>,
     groups: Vec<String>,
+    #[schema(value_type = shapes::RetryPolicy)]
     retry_policy: RetryPolicy,
     max_retries: usize,
     /// The waits in seconds that the policy comes to.
@@ -50,9 +54,9 @@ impl Webhook {
             devices: stored.filter.devices.to_vec(),
             groups: stored.filter.groups.to_vec(),
             max_retries: stored.retry_schedule.len(),
-            last_success_at: stored.last_success_at.map(time),
-            missed_events_before: stored.missed_events_before.map(time),
-            created_at: time(stored.created_at),
+            last_success_at: stored.last_success_at.map(timestamp::format),
+            missed_events_before: stored.missed_events_before.map(timestamp::format),
+            created_at: timestamp::format(stored.created_at),
             id: stored.id,
             url: stored.url,
             description: stored.description,
@@ -85,18 +89,17 @@ impl WebhookWithSecret {
         Ok(Json(Self {
             webhook,
             secret: secret.expose().into(),
-            overlap_ends_at: overlap_ends_at.map(time),
+            overlap_ends_at: overlap_ends_at.map(timestamp::format),
         }))
     }
 }
 
-/// Errors start with the field's GraphQL name.
-fn in_snake_case(error: Error) -> Error {
-    let Error::InvalidInput(message) = &error else { return error };
-    let (field, cause) = message.split_at(message.find(':').unwrap_or(0));
-    let letter =
-        |c: char| c.is_ascii_uppercase().then_some('_').into_iter().chain([c.to_ascii_lowercase()]);
-    Error::InvalidInput(field.chars().flat_map(letter).chain(cause.chars()).collect())
+/// Errors name a webhook's fields as GraphQL spells them. REST spells them in snake case.
+fn with_rest_field_name(mut error: Error) -> Error {
+    if let Error::InvalidInput(Problem { field: Some(field), .. }) = &mut error {
+        *field = field.to_snake_case().into();
+    }
+    error
 }
 
 /// List webhooks
@@ -120,14 +123,15 @@ pub async fn list(
 
 /// Create a webhook
 #[utoipa::path(
-    post, path = "/api/v1/webhooks/", operation_id = "createWebhook", tag = "webhooks", request_body = Settings,
+    post, path = "/api/v1/webhooks/", operation_id = "createWebhook", tag = "webhooks", request_body = shapes::WebhookSettings,
     responses(
         (status = CREATED, description = "The webhook and its secret", body = WebhookWithSecret),
         (status = GONE, description = "Events after `since` are past retention", body = crate::api::error::ErrorBody),
     )
 )]
 pub async fn create(request: Admitted) -> Result<(StatusCode, Json<WebhookWithSecret>)> {
-    let created = request.call.webhooks().create(request.object()?).await.map_err(in_snake_case)?;
+    let created =
+        request.call.webhooks().create(request.object()?).await.map_err(with_rest_field_name)?;
     Ok((StatusCode::CREATED, WebhookWithSecret::of(&request.call, created).await?))
 }
 
@@ -143,13 +147,18 @@ pub async fn read(Admitted { call, .. }: Admitted, Id(id): Id) -> Result<Json<We
 /// Change a webhook
 #[utoipa::path(
     patch, path = "/api/v1/webhooks/{id}/", operation_id = "updateWebhook", tag = "webhooks",
-    params(("id" = Uuid, Path)), request_body = Settings,
+    params(("id" = Uuid, Path)), request_body = shapes::WebhookSettings,
     responses((status = OK, description = "The webhook as it now is", body = Webhook))
 )]
 pub async fn update(request: Admitted, Id(id): Id) -> Result<Json<Webhook>> {
     Webhook::of(
         &request.call,
-        request.call.webhooks().update(id, request.object()?).await.map_err(in_snake_case)?,
+        request
+            .call
+            .webhooks()
+            .update(id, request.object()?)
+            .await
+            .map_err(with_rest_field_name)?,
     )
     .await
     .map(Json)
@@ -182,7 +191,12 @@ pub async fn rotate_secret(request: Admitted, Id(id): Id) -> Result<Json<Webhook
     let Rotation { overlap_seconds } = request.object()?;
     WebhookWithSecret::of(
         &request.call,
-        request.call.webhooks().rotate_secret(id, overlap_seconds).await.map_err(in_snake_case)?,
+        request
+            .call
+            .webhooks()
+            .rotate_secret(id, overlap_seconds)
+            .await
+            .map_err(with_rest_field_name)?,
     )
     .await
 }

@@ -34,10 +34,10 @@ impl Failure {
         }
     }
 
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         match self {
             Self::Unreachable { .. } | Self::Cut(_) => true,
-            Self::Refused(refusal) => refusal.is_passing(),
+            Self::Refused(refusal) => refusal.is_transient(),
             Self::Garbled(_) => false,
         }
     }
@@ -66,6 +66,8 @@ impl Failure {
 pub struct Refusal {
     pub code: String,
     pub detail: String,
+    /// Which event of a batch was refused, from 0. `detail` does not mention it.
+    pub index: Option<usize>,
     status: StatusCode,
     retry_after: Duration,
 }
@@ -73,7 +75,13 @@ pub struct Refusal {
 impl Refusal {
     /// For a refusal that did not come as an HTTP status.
     pub fn new(code: &str, detail: String) -> Self {
-        Self { code: code.to_owned(), detail, status: StatusCode::OK, retry_after: Duration::ZERO }
+        Self {
+            code: code.to_owned(),
+            detail,
+            index: None,
+            status: StatusCode::OK,
+            retry_after: Duration::ZERO,
+        }
     }
 
     /// For an answer that says no more than its status does.
@@ -83,7 +91,8 @@ impl Refusal {
 
     /// Reads an error in the shape of REST, OAuth or GraphQL.
     pub async fn of_response(response: Response) -> Self {
-        let (status, path) = (response.status(), response.url().path().to_owned());
+        let status = response.status();
+        let path = response.url().path().to_owned();
         let seconds =
             response.headers().get(RETRY_AFTER).and_then(|v| v.to_str().ok()?.parse().ok());
         let body: Value = response.json().await.unwrap_or_default();
@@ -91,24 +100,36 @@ impl Refusal {
         let shape = |code: &str, detail: &str| {
             Some(Self::new(body[code].as_str()?, body[detail].as_str()?.to_owned()))
         };
-        let refusal = shape("code", "detail")
+        let refusal = Self::of_list_item(&body["error"])
+            .or_else(|| shape("code", "detail"))
             .or_else(|| shape("error", "error_description"))
             .or_else(|| Self::of_graphql(&body["errors"]))
             .unwrap_or_else(|| Self::of_status(status, format!("POST {path} failed")));
         Self { status, retry_after: Duration::from_secs(seconds.unwrap_or(0)), ..refusal }
     }
 
+    /// Reads a REST error that is about one item of a list.
+    fn of_list_item(error: &Value) -> Option<Self> {
+        let index = usize::try_from(error["index"].as_u64()?).ok();
+        let cause = error["cause"].as_str()?;
+        let detail = match error["field"].as_str() {
+            Some(field) => format!("{field}: {cause}"),
+            None => cause.to_owned(),
+        };
+        Some(Self { index, ..Self::new(error["code"].as_str()?, detail) })
+    }
+
     /// Reads the first of a list of GraphQL errors.
     pub fn of_graphql(errors: &Value) -> Option<Self> {
-        let (mut detail, extensions) =
-            (errors[0]["message"].as_str()?.to_owned(), &errors[0]["extensions"]);
+        let mut detail = errors[0]["message"].as_str()?.to_owned();
+        let extensions = &errors[0]["extensions"];
         if let Some(cursor) = extensions["oldestAvailableCursor"].as_str() {
             detail += &format!(" To go on from the oldest event kept, use --since {cursor}");
         }
         Some(Self::new(extensions["code"].as_str().unwrap_or("error"), detail))
     }
 
-    fn is_passing(&self) -> bool {
+    fn is_transient(&self) -> bool {
         self.status.is_server_error()
             || self.status == StatusCode::TOO_MANY_REQUESTS
             || matches!(self.code.as_str(), "unavailable" | "rate_limited")

@@ -57,14 +57,15 @@ impl Args {
               }}
             }}"
         );
-        let (id, types) = (self.group.as_ref().or(self.user.as_ref()), &self.types);
+        let id = self.group.as_ref().or(self.user.as_ref());
+        let types = &self.types;
         let variables =
             json!({ "id": id, "since": since, "types": types, "categories": self.categories });
         json!({ "query": query, "variables": variables })
     }
 }
 
-pub struct Feed {
+pub struct LiveFeed {
     gateway: Gateway,
     args: Args,
     /// The last event handed out, or where we began.
@@ -75,8 +76,8 @@ pub struct Feed {
     backoff: Backoff,
 }
 
-impl Feed {
-    /// Every event committed after this returns will come out of [`Feed::next`].
+impl LiveFeed {
+    /// Every event committed after this returns will come out of [`LiveFeed::next`].
     pub async fn open(mut gateway: Gateway, args: Args) -> Result<Self, Failure> {
         #[derive(Deserialize)]
         struct Data {
@@ -88,7 +89,8 @@ impl Feed {
         let cursor = args.since.unwrap_or(now);
         let attempt = async |gateway: &mut Gateway| subscribe(gateway, &args, cursor).await;
         let socket = gateway.retrying(attempt, |notice| eprintln!("{notice}")).await?;
-        let (connected_at, backoff) = (Instant::now(), Backoff::default());
+        let connected_at = Instant::now();
+        let backoff = Backoff::default();
         Ok(Self { gateway, args, cursor, received: 0, socket, connected_at, backoff })
     }
 
@@ -121,7 +123,7 @@ impl Feed {
         loop {
             if failure.is_unauthenticated() && self.gateway.can_renew_token() {
                 self.gateway.forget_token();
-            } else if !failure.is_passing() {
+            } else if !failure.is_transient() {
                 return Err(failure);
             }
             let wait = self.backoff.next_wait().max(failure.retry_after());
@@ -131,7 +133,8 @@ impl Feed {
             match subscribe(&mut self.gateway, &self.args, self.cursor).await {
                 Ok(socket) => {
                     eprintln!("Reconnected; going on after {}", self.cursor);
-                    (self.socket, self.connected_at) = (socket, Instant::now());
+                    self.socket = socket;
+                    self.connected_at = Instant::now();
                     return Ok(());
                 }
                 Err(next) => failure = next,

@@ -13,7 +13,7 @@ use url::Url;
 
 use super::backoff::Backoff;
 use super::failure::{Failure, Refusal};
-use crate::loopback::is_loopback;
+use crate::infra::loopback::is_loopback;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -178,7 +178,8 @@ impl Gateway {
         mut attempt: impl AsyncFnMut(&mut Self) -> Result<T, Failure>,
         announce: impl Fn(String),
     ) -> Result<T, Failure> {
-        let (mut backoff, mut may_renew) = (Backoff::default(), self.can_renew_token());
+        let mut backoff = Backoff::default();
+        let mut may_renew = self.can_renew_token();
         loop {
             let failure = match attempt(self).await {
                 Ok(answer) => return Ok(answer),
@@ -190,7 +191,7 @@ impl Gateway {
             if failure.is_unauthenticated() && may_renew {
                 may_renew = false;
                 self.forget_token();
-            } else if failure.is_passing() && backoff.failures() < MAX_RETRIES {
+            } else if failure.is_transient() && backoff.failures() < MAX_RETRIES {
                 let wait = backoff.next_wait().max(failure.retry_after());
                 announce(format!("{failure}; trying again in {:.1} s", wait.as_secs_f32()));
                 tokio::time::sleep(wait).await;

@@ -11,13 +11,13 @@ use url::Url;
 use uuid::Uuid;
 
 use super::backoff::Backoff;
-use super::feed::{self, Feed};
+use super::feed::{self, LiveFeed};
 use super::gateway::{self, Gateway, http_url};
 use super::socket::Received;
 use super::terminal::{BAD, FAINT, GOOD, STRONG, paint, root_cause};
-use crate::cli::print;
+use crate::cli::output::print;
 use crate::event::{EventId, partner_envelope};
-use crate::webhook::{Secret, Signer, sender};
+use crate::webhook::{Secret, Signer, send};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,21 +41,19 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let secret = args.secret.as_deref().map_or_else(|| Ok(Secret::generate()), str::parse)?;
     let mut gateway = Gateway::new(args.connection)?;
     let receiver = Receiver {
-        http: sender::client_builder()
-            .pool_max_idle_per_host(0)
-            .timeout(sender::TIMEOUT)
-            .build()?,
+        http: send::client_builder().pool_max_idle_per_host(0).timeout(send::TIMEOUT).build()?,
         url: args.forward_to,
         signer: Signer::new(&secret),
         partner: partner_id(&mut gateway).await?,
         retries: args.retries,
     };
-    let mut feed = Feed::open(gateway, args.events).await?;
+    let mut feed = LiveFeed::open(gateway, args.events).await?;
     if args.secret.is_none() {
         print(format_args!("Signing secret: {}", paint(STRONG, secret.expose())))?;
     }
 
-    let (mut settled, mut abandoned) = (feed.cursor(), 0);
+    let mut settled = feed.cursor();
+    let mut abandoned = 0;
     let forwarding = async {
         eprintln!("Forwarding events after {settled} to {}", receiver.url);
         while let Some(event) = feed.next().await? {
@@ -117,7 +115,8 @@ impl Receiver {
             Some(client_id) => partner_envelope(&envelope, client_id),
             None => envelope,
         });
-        let (mut backoff, mut retries_left) = (Backoff::default(), self.retries);
+        let mut backoff = Backoff::default();
+        let mut retries_left = self.retries;
         loop {
             match self.attempt(id, &name, backoff.failures() + 1, body.clone()).await? {
                 Outcome::Accepted => return Ok(true),
@@ -150,7 +149,8 @@ impl Receiver {
 
         let style = if outcome == Outcome::Accepted { GOOD } else { BAD };
         let facts = format!("{id}  attempt {number}  {} ms", started.elapsed().as_millis());
-        let (name, facts) = (paint(STRONG, name), paint(FAINT, &facts));
+        let name = paint(STRONG, name);
+        let facts = paint(FAINT, &facts);
         print(format_args!("{name}  {facts}  {}", paint(style, &verdict)))?;
         Ok(outcome)
     }

@@ -131,7 +131,8 @@ fn failed_handshake(endpoint: &Url, cause: &tungstenite::Error) -> Failure {
 }
 
 fn closed(frame: &CloseFrame) -> Failure {
-    let (code, reason) = (u16::from(frame.code), frame.reason.as_str());
+    let code = u16::from(frame.code);
+    let reason = frame.reason.as_str();
     match code {
         4403 => Refusal::new("unauthenticated", format!("the token was refused: {reason}")).into(),
         // These say that we broke the protocol, which trying again would not mend.

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use tokio::io::Interest;
 use tokio::net::unix::pipe;
 
-use super::feed::{self, Feed};
+use super::feed::{self, LiveFeed};
 use super::gateway::{self, Gateway};
 use super::socket::Received;
 use super::terminal::{BAD, FAINT, STRONG, paint, printable};
@@ -35,7 +35,7 @@ pub async fn run(Args { json, events, connection }: Args) -> anyhow::Result<()> 
         (true, true) => |out, event| writeln!(out, "{}", printable(&event.envelope)),
         (false, _) => |out, event| writeln!(out, "{}", event.envelope),
     };
-    let feed = Feed::open(Gateway::new(connection)?, events).await?;
+    let feed = LiveFeed::open(Gateway::new(connection)?, events).await?;
     eprintln!("Waiting for events after {}", feed.cursor());
 
     let outcome = tokio::select! {
@@ -48,7 +48,7 @@ pub async fn run(Args { json, events, connection }: Args) -> anyhow::Result<()> 
     })
 }
 
-async fn copy(mut feed: Feed, print: Printer) -> anyhow::Result<()> {
+async fn copy(mut feed: LiveFeed, print: Printer) -> anyhow::Result<()> {
     let mut out = BufWriter::with_capacity(64 * 1024, io::stdout());
     loop {
         // One write for a whole burst, and no delay for a lone event.

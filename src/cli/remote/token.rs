@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::gateway::{self, Gateway};
-use crate::cli::print;
+use crate::cli::output::print;
 
 const ISSUE_USER_TOKEN: &str = "\
     mutation($user: String!, $groups: [String!], $scopes: [String!], $ttl: Int) {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-/// Positions from `first` to `last`, inclusive. Other organizations' rows may lie between them.
+/// Row numbers from `first` to `last`, inclusive. Other organizations' rows may lie between them.
 #[derive(Debug, Clone, Copy)]
 pub struct Range {
     pub first: i64,
@@ -23,7 +23,7 @@ pub struct Share {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Outcome {
     pub found: i64,
-    /// The position of the last row that was taken.
+    /// The number of the last row that was taken.
     pub taken_to: Option<i64>,
     /// Some rows were found but not taken, because the batch had its fill of bytes.
     pub was_cut_short: bool,
@@ -110,17 +110,19 @@ mod tests {
     ) -> Vec<String> {
         let shares = backlogs.next_batch(4);
         assert!(shares.iter().map(|share| share.max_rows).sum::<i64>() <= 4);
-        let (mut outcomes, mut served) = (Vec::new(), Vec::new());
+        let mut outcomes = Vec::new();
+        let mut served = Vec::new();
         for Share { organization, range, max_rows } in &shares {
             let own =
                 table.range(range.first..=range.last).filter(|(_, owner)| *owner == organization);
-            let found = Vec::from_iter(own.map(|(position, _)| *position).take(*max_rows as usize));
+            let found =
+                Vec::from_iter(own.map(|(row_number, _)| *row_number).take(*max_rows as usize));
             let taken = &found[..found.len().min(room)];
             room -= taken.len();
-            for position in taken {
+            for row_number in taken {
                 let oldest = table.iter().find(|(_, owner)| *owner == organization);
-                assert_eq!(oldest.unwrap().0, position, "an organization's rows go in order");
-                served.extend(table.remove(position));
+                assert_eq!(oldest.unwrap().0, row_number, "an organization's rows go in order");
+                served.extend(table.remove(row_number));
             }
             outcomes.push(Outcome {
                 found: found.len() as i64,
@@ -136,16 +138,16 @@ mod tests {
     fn every_row_is_taken_in_order_and_no_organization_waits_more_than_a_round() {
         let mut rng = fastrand::Rng::with_seed(17);
         for _ in 0..200 {
-            let (mut backlogs, mut table) = (Backlogs::default(), BTreeMap::new());
+            let mut backlogs = Backlogs::default();
+            let mut table = BTreeMap::new();
             let mut batches_waited = BTreeMap::<String, usize>::new();
-            let mut next_position = 1;
+            let mut next_row = 1;
             for round in 0..700 {
                 if round < 30 {
                     let organization = rng.usize(..ORGANIZATIONS).to_string();
-                    let range =
-                        Range { first: next_position, last: next_position + rng.i64(0..20) };
+                    let range = Range { first: next_row, last: next_row + rng.i64(0..20) };
                     table.extend((range.first..=range.last).map(|at| (at, organization.clone())));
-                    next_position = range.last + 1;
+                    next_row = range.last + 1;
                     backlogs.add(organization, range);
                 }
                 let served = drain(&mut backlogs, &mut table, rng.usize(1..6));

@@ -11,13 +11,14 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::backlogs::{Backlogs, Outcome, Range, Share};
-use crate::db::{self, ServerId, Streak};
-use crate::error::{Error, Result};
+use crate::access::AccessCache;
 use crate::event::Draft;
+use crate::infra::db::{self, OutageLog, ServerId};
+use crate::infra::error::{Error, Result};
+use crate::infra::metrics::METRICS;
 use crate::log::Appender;
-use crate::metrics::METRICS;
+use crate::poll::Status;
 use crate::publish::EventInput;
-use crate::tail::Tail;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(15);
 /// For an outbox that has been empty for `IDLE_AFTER`, as it always is where no one publishes from SQL.
@@ -33,7 +34,8 @@ const BATCH_BYTES: i32 = 1 << 20;
 
 pub struct Drainer {
     node: String,
-    tail: Arc<Tail>,
+    status: Arc<Status>,
+    access: Arc<AccessCache>,
     appender: Appender,
     renewed_at: Option<Instant>,
     /// `None` when the whole table has to be looked at again.
@@ -52,15 +54,18 @@ struct Known {
 struct Found {
     snapshot: String,
     organization: Option<String>,
-    first_position: Option<i64>,
-    last_position: Option<i64>,
+    #[sqlx(rename = "first_position")]
+    first_row: Option<i64>,
+    #[sqlx(rename = "last_position")]
+    last_row: Option<i64>,
 }
 
 #[derive(sqlx::FromRow)]
 struct Row {
     /// The number of its share, from 1.
     turn: i64,
-    position: i64,
+    #[sqlx(rename = "position")]
+    row_number: i64,
     input: Option<String>,
 }
 
@@ -71,13 +76,18 @@ enum Round {
 }
 
 impl Drainer {
-    pub fn new(node: &str, tail: Arc<Tail>, appender: Appender) -> Self {
-        Self { node: node.to_owned(), tail, appender, renewed_at: None, known: None }
+    pub fn new(
+        node: &str,
+        status: Arc<Status>,
+        access: Arc<AccessCache>,
+        appender: Appender,
+    ) -> Self {
+        Self { node: node.to_owned(), status, access, appender, renewed_at: None, known: None }
     }
 
     /// Runs until `stop`, and then gives up the lease so that another node need not wait for it.
     pub async fn run(mut self, stop: CancellationToken) {
-        let outages = Streak::new("draining the outbox");
+        let outages = OutageLog::new("draining the outbox");
         let mut idle_at = Instant::now();
         while !stop.is_cancelled() {
             let pause = match outages.note(self.round().await) {
@@ -110,7 +120,7 @@ impl Drainer {
     }
 
     async fn round(&mut self) -> Result<Round> {
-        if !self.tail.is_following() || !self.hold_lease().await? {
+        if !self.status.is_following() || !self.hold_lease().await? {
             return Ok(Round::NotOurTurn);
         }
         let mut known = self.find_commits().await?;
@@ -167,7 +177,7 @@ impl Drainer {
         for row in found {
             snapshot = row.snapshot;
             if let (Some(organization), Some(first), Some(last)) =
-                (row.organization, row.first_position, row.last_position)
+                (row.organization, row.first_row, row.last_row)
             {
                 backlogs.add(organization, Range { first, last });
             }
@@ -187,17 +197,14 @@ impl Drainer {
         let connection = self.appender.connection();
         let rows: Vec<Row> =
             connection.read_committed(async move |db| Ok(read.fetch_all(db).await?)).await?;
-        if shares
-            .iter()
-            .any(|share| self.tail.directory.organization(&share.organization).is_none())
-        {
-            self.tail.sync().await?;
+        if shares.iter().any(|share| self.access.organization(&share.organization).is_none()) {
+            self.status.sync().await?;
         }
 
         let mut outcomes = vec![Outcome::default(); shares.len()];
         let mut drafts = Vec::new();
-        let mut positions = Vec::new();
-        for Row { turn, position, input } in rows {
+        let mut row_numbers = Vec::new();
+        for Row { turn, row_number, input } in rows {
             let index = turn as usize - 1;
             let outcome = &mut outcomes[index];
             outcome.found += 1;
@@ -205,38 +212,40 @@ impl Drainer {
                 outcome.was_cut_short = true;
                 continue;
             };
-            outcome.taken_to = Some(position);
+            outcome.taken_to = Some(row_number);
             match self.draft(&shares[index].organization, &input) {
                 Ok(draft) => {
                     drafts.push(draft);
-                    positions.push(position);
+                    row_numbers.push(row_number);
                 }
-                Err(reason) => self.reject(known.server, position, reason).await?,
+                Err(reason) => self.reject(known.server, row_number, reason).await?,
             }
         }
         if !drafts.is_empty() {
-            self.appender.append_to(known.server, drafts, Some(&positions)).await?;
+            self.appender.append_to(known.server, drafts, Some(&row_numbers)).await?;
         }
         Ok(outcomes)
     }
 
     fn draft(&self, organization: &str, input: &str) -> Result<Draft, String> {
-        let organization =
-            self.tail.directory.organization(organization).ok_or("no such organization")?;
+        let organization = self.access.organization(organization).ok_or("no such organization")?;
         let input: EventInput = serde_json::from_str(input).map_err(|error| error.to_string())?;
-        input.draft(&organization).map_err(|flaw| flaw.to_string())
+        input.draft(&organization).map_err(|error| error.to_string())
     }
 
-    async fn reject(&mut self, server: ServerId, position: i64, reason: String) -> Result<()> {
+    async fn reject(&mut self, server: ServerId, row_number: i64, reason: String) -> Result<()> {
         let reject = sqlx::query(include_str!("sql/reject.sql"))
-            .bind(position)
+            .bind(row_number)
             .bind(reason.replace('\0', ""))
             .bind(server);
         let connection = self.appender.connection();
         let rejected =
             connection.read_committed(async move |db| Ok(reject.execute(db).await?)).await?;
         if rejected.rows_affected() > 0 {
-            tracing::warn!(position, "refused an outbox row; see feedgate.outbox_rejects");
+            tracing::warn!(
+                position = row_number,
+                "refused an outbox row; see feedgate.outbox_rejects"
+            );
             METRICS.outbox_rejects.inc();
         }
         Ok(())

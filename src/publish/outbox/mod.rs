@@ -9,8 +9,8 @@ use sqlx::{AssertSqlSafe, PgConnection};
 
 pub use drainer::Drainer;
 
-use crate::db::batch::{ExpiredRows, Step};
-use crate::error::Result;
+use crate::infra::db::batch::{ExpiredRows, Step};
+use crate::infra::error::Result;
 use crate::log::erase::Selection;
 
 pub const EXPIRED_REJECTS: ExpiredRows =
@@ -24,7 +24,8 @@ pub enum Table {
 
 #[derive(sqlx::FromRow)]
 struct Candidate {
-    position: i64,
+    #[sqlx(rename = "position")]
+    row_number: i64,
     organization: String,
     user_id: Option<String>,
     group_id: Option<String>,
@@ -65,7 +66,7 @@ pub async fn erase_batch(
     );
     let candidates: Vec<Candidate> =
         sqlx::query_as(AssertSqlSafe(select)).bind(*after).bind(rows).fetch_all(&mut *db).await?;
-    *after = candidates.last().map_or(*after, |last| last.position);
+    *after = candidates.last().map_or(*after, |last| last.row_number);
 
     let chosen = candidates.iter().filter(|row| {
         row.organization == selection.organization
@@ -74,7 +75,7 @@ pub async fn erase_batch(
     });
     let deleted =
         sqlx::query(AssertSqlSafe(format!("delete from {table} where position = any($1)")))
-            .bind(Vec::from_iter(chosen.map(|row| row.position)))
+            .bind(Vec::from_iter(chosen.map(|row| row.row_number)))
             .execute(db)
             .await?;
     Ok((deleted.rows_affected() as usize, Step::after(candidates.len(), rows)))

@@ -1,6 +1,6 @@
 use std::process::Output;
 
-use feedgate::embedded::Postgres;
+use feedgate::cli::dev::postgres::Postgres;
 use sqlx::postgres::PgPoolOptions;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool};
 use tokio::process::Command;

@@ -3,7 +3,7 @@
 use async_graphql::{Enum, ID, InputObject, MaybeUndefined, SimpleObject};
 
 use super::scalars::DateTime;
-use crate::auth::{self, Grant, IssuedToken, client};
+use crate::access::{self, Grant, IssuedToken, client_management};
 
 /// Who the token stands for, and what it holds now.
 #[derive(SimpleObject)]
@@ -52,7 +52,7 @@ impl From<IssuedToken> for AccessToken {
 
 /// The shape of events on a client's webhooks and REST replay. GraphQL always carries version 1.0.
 #[derive(Enum, Clone, Copy, PartialEq, Eq)]
-#[graphql(remote = "auth::EnvelopeFormat")]
+#[graphql(remote = "access::EnvelopeFormat")]
 pub enum EnvelopeFormat {
     /// The version 1.0 envelope.
     #[graphql(name = "V1")]
@@ -77,11 +77,19 @@ pub struct ClientInput {
 }
 
 impl ClientInput {
-    pub fn decode(self) -> (auth::EnvelopeFormat, client::Patch) {
+    pub fn decode(self) -> (access::EnvelopeFormat, client_management::Patch) {
         let Self { name, scopes, groups, devices, envelope } = self;
-        let (name, scopes, groups, devices) =
-            (Some(name), Some(scopes), Some(groups), Some(devices));
-        let settings = client::Patch { name, scopes, groups, devices, ..client::Patch::default() };
+        let name = Some(name);
+        let scopes = Some(scopes);
+        let groups = Some(groups);
+        let devices = Some(devices);
+        let settings = client_management::Patch {
+            name,
+            scopes,
+            groups,
+            devices,
+            ..client_management::Patch::default()
+        };
         (envelope.map(Into::into).unwrap_or_default(), settings)
     }
 }
@@ -101,7 +109,7 @@ pub struct ClientPatch {
     suspended: Option<bool>,
 }
 
-impl From<ClientPatch> for client::Patch {
+impl From<ClientPatch> for client_management::Patch {
     fn from(ClientPatch { name, scopes, groups, devices, suspended }: ClientPatch) -> Self {
         Self {
             name,
@@ -133,8 +141,8 @@ pub struct Client {
     suspended: bool,
 }
 
-impl From<auth::Client> for Client {
-    fn from(client: auth::Client) -> Self {
+impl From<access::Client> for Client {
+    fn from(client: access::Client) -> Self {
         Self {
             id: client.id.into(),
             name: client.name,
@@ -156,8 +164,8 @@ pub struct ClientWithSecret {
     secret: String,
 }
 
-impl From<(auth::Client, String)> for ClientWithSecret {
-    fn from((client, secret): (auth::Client, String)) -> Self {
+impl From<(access::Client, String)> for ClientWithSecret {
+    fn from((client, secret): (access::Client, String)) -> Self {
         Self { client: client.into(), secret }
     }
 }

@@ -10,13 +10,15 @@ use async_graphql::{
     Value,
 };
 
+use super::context::{count_reply_bytes, request_data};
 use super::scalars::{DateTime, Json};
 use crate::api::graphql::template::{DATA_MARKER, ID_MARKER, Template};
-use crate::auth::catalogue;
-use crate::error::Result;
+use crate::catalogue;
 use crate::event::{Device, Event};
+use crate::infra::error::Result;
 use crate::log::Published;
-use crate::{publish, replay};
+use crate::publish;
+use crate::replay;
 
 /// An event, on replay or on the feed of everything.
 #[derive(SimpleObject)]
@@ -31,7 +33,7 @@ pub struct EventMessage {
 #[derive(SimpleObject)]
 pub struct EventPage {
     /// In id order. A page may be short while `hasMore` is true.
-    events: Page,
+    events: EventList,
     /// Where the next page starts (a full page's last id), or null when hasMore is false.
     next_cursor: Option<ID>,
     /// Whether there may be more events after this page.
@@ -40,13 +42,13 @@ pub struct EventPage {
     resume_cursor: ID,
 }
 
-impl From<replay::Page> for EventPage {
-    fn from(page: replay::Page) -> Self {
+impl From<replay::ReplayPage> for EventPage {
+    fn from(page: replay::ReplayPage) -> Self {
         Self {
             next_cursor: page.next_cursor().map(ID::from),
             has_more: page.has_more,
             resume_cursor: page.resume_cursor.into(),
-            events: Page(page.events),
+            events: EventList(page.events),
         }
     }
 }
@@ -65,9 +67,9 @@ impl EventMessage {
 }
 
 /// Resolves as a list of [`EventMessage`], running the selection once instead of once for each event.
-struct Page(Vec<Arc<Event>>);
+struct EventList(Vec<Arc<Event>>);
 
-impl OutputType for Page {
+impl OutputType for EventList {
     fn type_name() -> Cow<'static, str> {
         Vec::<EventMessage>::type_name()
     }
@@ -85,8 +87,9 @@ impl OutputType for Page {
         let refuse = |error| {
             ctx.set_error_path(async_graphql::Error::from(error).into_server_error(field.pos))
         };
-        super::spend(ctx, Template::of_value(&message).total_length(&self.0)).map_err(refuse)?;
-        Ok(super::access(ctx).pages.lock().add(self.0.clone(), message))
+        count_reply_bytes(ctx, Template::of_value(&message).total_length(&self.0))
+            .map_err(refuse)?;
+        Ok(request_data(ctx).pages.lock().add(self.0.clone(), message))
     }
 }
 

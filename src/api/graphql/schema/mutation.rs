@@ -1,21 +1,23 @@
+//! The fields of `Mutation`.
+
 use async_graphql::{Context, ID, Object};
 
 use super::access::{AccessToken, Client, ClientInput, ClientPatch, ClientWithSecret};
+use super::context::{self, uuid};
 use super::events::{EventInput, EventType, EventTypeInput, PublishedEvent};
-use super::uuid;
 use super::webhooks::{Delivery, Webhook, WebhookInput, WebhookPatch, WebhookWithSecret};
-use crate::auth::client::{self, Authority};
-use crate::auth::{catalogue, user};
-use crate::erase;
-use crate::error::{Error, Result};
-use crate::gateway::Call;
-use crate::webhook::{self, Settings};
+use crate::access::client_management::{self, Authority};
+use crate::access::user_tokens;
+use crate::infra::error::{Error, Result};
+use crate::service::Call;
+use crate::service::erase;
+use crate::webhook::Settings;
 
 const DEFAULT_TTL_SECONDS: i32 = 3600;
 
 /// A failed mutation makes the whole result null, so one after it would take effect unreported.
 fn call<'a>(ctx: &Context<'a>) -> Result<&'a Call> {
-    let call = super::call(ctx)?;
+    let call = context::call(ctx)?;
     if ctx.query_env.errors.lock().is_ok_and(|errors| !errors.is_empty()) {
         return Err(Error::Conflict("Not run, because an earlier field failed.".into()));
     }
@@ -46,11 +48,7 @@ impl Mutation {
     ) -> Result<Vec<EventType>> {
         let call = call(ctx)?;
         let inputs = types.into_iter().map(EventTypeInput::decode).collect::<Result<_>>()?;
-        Ok(catalogue::define(&call.session, &call.caller, inputs)
-            .await?
-            .into_iter()
-            .map(Into::into)
-            .collect())
+        Ok(call.define_event_types(inputs).await?.into_iter().map(Into::into).collect())
     }
 
     /// Removes for good the events that match every argument given (at least one), with their deliveries. Returns how many. Needs `events:erase`.
@@ -68,7 +66,7 @@ impl Mutation {
     ) -> Result<usize> {
         let call = call(ctx)?;
         let event_ids = event_ids.map(|ids| ids.iter().map(|id| uuid(id).into()).collect());
-        call.erase(erase::Request { user_id, group_id, device_uid, event_ids }).await
+        call.erase(erase::EraseRequest { user_id, group_id, device_uid, event_ids }).await
     }
 
     /// Makes a client that holds no more than the caller. Like every client field, it needs `clients:manage`.
@@ -78,8 +76,9 @@ impl Mutation {
         #[graphql(desc = "The new client.")] input: ClientInput,
     ) -> Result<ClientWithSecret> {
         let (call, (envelope, settings)) = (call(ctx)?, input.decode());
-        let (db, caller) = (&mut *call.session.connection().await?, &call.caller);
-        Ok(client::create(
+        let db = &mut *call.session.connection().await?;
+        let caller = &call.caller;
+        Ok(client_management::create(
             db,
             Authority::Caller(caller),
             &caller.organization.id,
@@ -99,7 +98,7 @@ impl Mutation {
     ) -> Result<Client> {
         let call = call(ctx)?;
         let db = &mut *call.session.connection().await?;
-        Ok(client::update(db, Authority::Caller(&call.caller), uuid(&id), input.into())
+        Ok(client_management::update(db, Authority::Caller(&call.caller), uuid(&id), input.into())
             .await?
             .into())
     }
@@ -112,7 +111,9 @@ impl Mutation {
     ) -> Result<ClientWithSecret> {
         let call = call(ctx)?;
         let db = &mut *call.session.connection().await?;
-        Ok(client::rotate_secret(db, Authority::Caller(&call.caller), uuid(&id)).await?.into())
+        Ok(client_management::rotate_secret(db, Authority::Caller(&call.caller), uuid(&id))
+            .await?
+            .into())
     }
 
     /// Deletes a client with its webhooks, and ends its tokens and those that it issued.
@@ -123,7 +124,9 @@ impl Mutation {
     ) -> Result<ID> {
         let call = call(ctx)?;
         let db = &mut *call.session.connection().await?;
-        webhook::delete_client(db, Authority::Caller(&call.caller), uuid(&id)).await.map(|()| id)
+        crate::service::delete_client(db, Authority::Caller(&call.caller), uuid(&id))
+            .await
+            .map(|()| id)
     }
 
     /// Read scopes only (default: the issuer's), for 1 s to 24 h. Needs `tokens:issue`.
@@ -137,10 +140,10 @@ impl Mutation {
         #[graphql(desc = "1 to 86400.", default_with = "Some(DEFAULT_TTL_SECONDS)")]
         ttl_seconds: Option<i32>,
     ) -> Result<AccessToken> {
-        let (groups, ttl_seconds) =
-            (groups.unwrap_or_default(), ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS));
+        let groups = groups.unwrap_or_default();
+        let ttl_seconds = ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS);
         Ok(call(ctx)?
-            .issue_user_token(user::TokenRequest { user_id, groups, scopes, ttl_seconds })
+            .issue_user_token(user_tokens::TokenRequest { user_id, groups, scopes, ttl_seconds })
             .await?
             .into())
     }
@@ -152,7 +155,7 @@ impl Mutation {
         #[graphql(desc = "Whose tokens to end.")] user_id: String,
     ) -> Result<bool> {
         let call = call(ctx)?;
-        user::revoke_tokens(&call.session, &call.caller, &user_id).await.map(|()| true)
+        user_tokens::revoke_tokens(&call.session, &call.caller, &user_id).await.map(|()| true)
     }
 
     /// Makes a webhook, which gets every event committed after this returns.

@@ -1,15 +1,16 @@
+//! The fields of `Query`.
+
 use async_graphql::{Context, ID, Object};
 
 use super::access::{Client, Viewer};
+use super::context::{call, count_reply_bytes, uuid};
 use super::events::{EventMessage, EventPage, EventType};
 use super::webhooks::{DeliveryExplanation, DeliveryPage, DeliveryStatus, Webhook};
-use super::{call, spend, uuid};
-use crate::auth::catalogue;
-use crate::auth::client::{self, Authority};
-use crate::error::{Error, Result};
+use crate::access::client_management::{self, Authority};
 use crate::event::{EventId, Filter, Route};
+use crate::infra::error::{Error, Result};
 use crate::replay::{self, Limit, Start};
-use crate::webhook::delivery;
+use crate::webhook;
 
 /// A rough size for one entry of a management list, to count against the reply's limit.
 const ENTRY_BYTES: usize = 2048;
@@ -26,7 +27,7 @@ impl Query {
 
     /// A cursor for 'now': take it, load your snapshot, then subscribe with it as `since`.
     async fn latest_cursor(&self, ctx: &Context<'_>) -> Result<ID> {
-        Ok(call(ctx)?.gateway.tail.sync().await?.head.into())
+        Ok(call(ctx)?.gateway.status.sync().await?.head.into())
     }
 
     /// A page of the events that the token may see, in id order.
@@ -56,7 +57,8 @@ impl Query {
             (_, Some(before)) => Start::Before(EventId::parse_cursor("before", &before)?),
             (_, None) => Start::since(since.as_ref().map(|id| id.as_str()))?,
         };
-        let (limit, filter) = (Limit::new(limit)?, Filter::of_reader(types, categories)?);
+        let limit = Limit::new(limit)?;
+        let filter = Filter::of_reader(types, categories)?;
         let user = user_id.map(|user| call.caller.user_feed(&user));
         let group = group_id.map(|group| call.caller.group_feed(&group));
         let feeds = user.into_iter().chain(group).collect::<Result<Vec<_>>>()?;
@@ -66,7 +68,7 @@ impl Query {
         };
         let admits = |event: &Route| filter.admits(event) && pushed.admits(event);
         let query = replay::Query { start, limit, feeds: &feeds, admits: &admits };
-        let page = replay::page(&call.gateway.tail.history, &call.caller, query).await?;
+        let page = replay::page(&call.gateway.history, &call.caller, query).await?;
         Ok(page.into())
     }
 
@@ -77,22 +79,19 @@ impl Query {
         #[graphql(desc = "The event's id.")] id: ID,
     ) -> Result<Option<EventMessage>> {
         let call = call(ctx)?;
-        let found = replay::find(
-            &call.gateway.tail.history,
-            &call.caller.organization.id,
-            uuid(&id).into(),
-        )
-        .await?;
+        let found =
+            replay::find(&call.gateway.history, &call.caller.organization.id, uuid(&id).into())
+                .await?;
         let Some(event) = found.filter(|event| call.caller.sees(&event.route)) else {
             return Ok(None);
         };
-        spend(ctx, event.envelope.len() * ctx.field().selection_set().count())?;
+        count_reply_bytes(ctx, event.envelope.len() * ctx.field().selection_set().count())?;
         Ok(Some(EventMessage::from(&*event)))
     }
 
     /// The organization's catalogue, by name.
     async fn event_types(&self, ctx: &Context<'_>) -> Result<Vec<EventType>> {
-        list(ctx, catalogue::list(&call(ctx)?.caller.organization))
+        list(ctx, call(ctx)?.caller.organization.catalogue.list())
     }
 
     /// The organization's clients. Needs `clients:manage`.
@@ -100,8 +99,11 @@ impl Query {
         let call = call(ctx)?;
         list(
             ctx,
-            client::list(&mut *call.session.connection().await?, Authority::Caller(&call.caller))
-                .await?,
+            client_management::list(
+                &mut *call.session.connection().await?,
+                Authority::Caller(&call.caller),
+            )
+            .await?,
         )
     }
 
@@ -134,15 +136,15 @@ impl Query {
     ) -> Result<DeliveryPage> {
         let webhooks = call(ctx)?.webhooks();
         let after = after.map(|id| EventId::parse_cursor("after", &id)).transpose()?;
-        let query = delivery::Query {
+        let query = webhook::DeliveryQuery {
             webhook_id: webhook_id.as_ref().map(uuid),
             event_id: event_id.map(|id| uuid(&id).into()),
             status: status.map(Into::into),
-            start: after.map_or(delivery::Start::Newest, delivery::Start::After),
+            start: after.map_or(webhook::DeliveryStart::Newest, webhook::DeliveryStart::After),
             limit: Limit::new(first)?,
         };
         let page = webhooks.deliveries(query).await?;
-        spend(ctx, page.deliveries.len() * ENTRY_BYTES)?;
+        count_reply_bytes(ctx, page.deliveries.len() * ENTRY_BYTES)?;
         Ok(page.into())
     }
 
@@ -169,6 +171,6 @@ impl Query {
 }
 
 fn list<T, U: From<T>>(ctx: &Context, entries: Vec<T>) -> Result<Vec<U>> {
-    spend(ctx, entries.len() * ENTRY_BYTES)?;
+    count_reply_bytes(ctx, entries.len() * ENTRY_BYTES)?;
     Ok(entries.into_iter().map(U::from).collect())
 }

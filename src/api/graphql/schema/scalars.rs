@@ -1,8 +1,10 @@
+//! The custom scalars, `JSON` and `DateTime`.
+
 use async_graphql::{InputValueError, InputValueResult, Scalar, ScalarType, Value};
 use chrono::{SecondsFormat, Utc};
 use serde_json::value::RawValue;
 
-use crate::error::{Error, Result};
+use crate::infra::error::{Error, Result};
 
 pub struct Json(Value);
 
@@ -23,9 +25,10 @@ impl Json {
         serde_json::from_str(text.get()).ok().map(Self)
     }
 
+    /// The text of an argument. Input coercion has put it in `Value::Binary`, exactly as it was sent.
     pub fn into_text(json: Option<Self>) -> Result<Option<Box<RawValue>>> {
-        let write = |json: Self| RawValue::from_string(serde_json::to_string(&json.0)?);
-        json.map(write).transpose().map_err(|cause| Error::invalid("JSON", cause))
+        let Some(Self(Value::Binary(text))) = json else { return Ok(None) };
+        serde_json::from_slice(&text).map_err(|cause| Error::invalid("JSON", cause))
     }
 }
 

@@ -1,17 +1,14 @@
 //! The feeds. Each resolver hands over what was asked for and yields one message of markers, which
 //! becomes the subscription's [template](crate::api::graphql::template).
 
-use std::sync::Arc;
-
 use async_graphql::{Context, ID, SimpleObject};
 use futures::Stream;
 
-use super::call;
+use super::context::{Resume, call, request_data};
 use super::events::EventMessage;
-use crate::api::graphql::subscribe::Handover;
-use crate::error::Result;
-use crate::event::{EventId, Filter};
-use crate::feed::{Request, Target};
+use crate::event::{EventId, Filter, name};
+use crate::feed::{PositionName, SubscriptionRequest, Target};
+use crate::infra::error::{Error, Result};
 
 /// An event on a user's feed.
 #[derive(SimpleObject)]
@@ -100,7 +97,21 @@ fn hand_over(
     consumer: Option<String>,
 ) -> Result<EventMessage> {
     let since = since.map(|id| EventId::parse_cursor("since", &id)).transpose()?;
-    ctx.data_unchecked::<Arc<Handover>>()
-        .put(Request { target, since, filter, name: None }, consumer)?;
+    let mut request = SubscriptionRequest { target, since, filter, name: None };
+    let shared = request_data(ctx);
+    match (shared.resume, consumer) {
+        (Resume::Stored(_), Some(consumer)) => {
+            name::check("consumer", &consumer, name::id)?;
+            request.name = Some(PositionName::Consumer(consumer));
+        }
+        (_, Some(_)) => {
+            let cause = "needs graphql-transport-ws; use `since` on this transport";
+            return Err(Error::invalid("consumer", cause));
+        }
+        (Resume::Stored(id), None) => request.name = id.map(PositionName::Operation),
+        (Resume::After(last), None) => request.since = since.max(Some(last)),
+        (Resume::Never, None) => {}
+    }
+    *shared.feed_request.lock() = Some(request);
     Ok(EventMessage::markers())
 }

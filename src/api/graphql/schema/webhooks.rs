@@ -2,9 +2,9 @@
 
 use async_graphql::{ComplexObject, Context, Enum, ID, InputObject, MaybeUndefined, SimpleObject};
 
-use super::call;
+use super::context::call;
 use super::scalars::DateTime;
-use crate::error::Result;
+use crate::infra::error::Result;
 use crate::webhook::{self, Explanation, Rotated, Settings, delivery};
 
 /// A new webhook.
@@ -43,9 +43,10 @@ impl From<WebhookInput> for Settings {
             max_concurrency,
             ..
         } = input;
-        let (url, description) = (Some(input.url), Some(input.description));
-        let (retry_policy, since) =
-            (input.retry_policy.map(Into::into), input.since.map(|id| id.0));
+        let url = Some(input.url);
+        let description = Some(input.description);
+        let retry_policy = input.retry_policy.map(Into::into);
+        let since = input.since.map(|id| id.0);
         let rest = Self {
             types,
             devices,
@@ -300,8 +301,8 @@ pub struct DeliveryPage {
     has_more: bool,
 }
 
-impl From<delivery::Page> for DeliveryPage {
-    fn from(delivery::Page { deliveries, has_more }: delivery::Page) -> Self {
+impl From<webhook::DeliveryList> for DeliveryPage {
+    fn from(webhook::DeliveryList { deliveries, has_more }: webhook::DeliveryList) -> Self {
         let next_cursor = deliveries.last().filter(|_| has_more).map(|last| last.id.into());
         Self { deliveries: deliveries.into_iter().map(Into::into).collect(), next_cursor, has_more }
     }

@@ -4,7 +4,6 @@ use bytes::Bytes;
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::records::without_position;
 use crate::cli::remote::failure::Failure;
 use crate::cli::remote::gateway::Gateway;
 use crate::event::EventId;
@@ -54,7 +53,8 @@ impl Batch {
             data: Vec<Published>,
         }
 
-        let (body, key) = (Bytes::from(format!("[{}]", self.json)), Uuid::new_v4());
+        let body = Bytes::from(format!("[{}]", self.json));
+        let key = Uuid::new_v4();
         let attempt = async |gateway: &mut Gateway| {
             gateway.token(None).await?;
             // Set beforehand, since Ctrl-C may drop this future with the request under way.
@@ -72,14 +72,4 @@ impl Batch {
         }
         Ok(published)
     }
-}
-
-/// Returns the 3 of a refusal that begins `events[3].`, and rids the refusal of its references to
-/// the batch, which the user has never seen.
-pub fn take_culprit(failure: &mut Failure) -> Option<usize> {
-    let Failure::Refused(refusal) = failure else { return None };
-    let (index, cause) = refusal.detail.strip_prefix("events[")?.split_once(']')?;
-    let index = index.parse().ok()?;
-    refusal.detail = without_position(cause.trim_start_matches(['.', ':', ' '])).to_owned();
-    Some(index)
 }

@@ -7,11 +7,11 @@ use anyhow::{anyhow, bail};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use tokio::time::{Instant, timeout_at};
 
-use super::batch::{Batch, take_culprit};
+use super::batch::Batch;
 use super::input::Input;
 use super::records::Records;
-use crate::cli::print;
-use crate::cli::remote::failure::Failure;
+use crate::cli::output::print;
+use crate::cli::remote::failure::{Failure, Refusal};
 use crate::cli::remote::gateway::Gateway;
 
 /// How long an event from a pipe waits for others to share its batch.
@@ -35,7 +35,8 @@ pub async fn publish(gateway: &mut Gateway, input: Input, skip: u64) -> anyhow::
     run.progress.finish_and_clear();
     outcome.inspect_err(|_| eprintln!("{}", run.account()))?;
 
-    let (new, elapsed) = (events(run.published - run.duplicates), run.progress.elapsed());
+    let new = events(run.published - run.duplicates);
+    let elapsed = run.progress.elapsed();
     match run.duplicates {
         0 => eprintln!("Published {new} in {elapsed:.1?}."),
         known => eprintln!(
@@ -59,7 +60,8 @@ struct Run<'a> {
 
 impl Run<'_> {
     async fn publish_all(&mut self) -> anyhow::Result<()> {
-        let (mut records, mut read) = (Records::default(), 0);
+        let mut records = Records::default();
+        let mut read = 0;
         let mut due = Instant::now();
         while !records.has_ended() {
             let chunk = if self.input.size.is_some() || self.batch.lines.is_empty() {
@@ -74,7 +76,7 @@ impl Run<'_> {
             records.feed(chunk.as_deref());
 
             while let Some(record) =
-                records.next().map_err(|flaw| anyhow!("{}, {flaw}", self.input.name))?
+                records.next().map_err(|malformed| anyhow!("{}, {malformed}", self.input.name))?
             {
                 read += 1;
                 if read <= self.skip {
@@ -115,12 +117,11 @@ impl Run<'_> {
     }
 
     /// Names the event that the gateway refused, if it refused one.
-    fn locate(&self, mut failure: Failure) -> anyhow::Error {
-        let culprit = take_culprit(&mut failure);
-        let Some((index, line)) = culprit.and_then(|at| Some((at, self.batch.lines.get(at)?)))
-        else {
+    fn locate(&self, failure: Failure) -> anyhow::Error {
+        let Failure::Refused(Refusal { index: Some(index), .. }) = failure else {
             return failure.into();
         };
+        let Some(line) = self.batch.lines.get(index) else { return failure.into() };
         let number = self.skip + self.published + index as u64 + 1;
         anyhow!("{}, line {line} (event {number}): {failure}", self.input.name)
     }
@@ -136,7 +137,8 @@ impl Run<'_> {
         if !self.batch.in_doubt {
             return format!("{published}The rest were not; to go on, add --skip {done}.");
         }
-        let (first, last) = (done + 1, done + self.batch.lines.len() as u64);
+        let first = done + 1;
+        let last = done + self.batch.lines.len() as u64;
         format!(
             "{published}Events {first} to {last} got no answer: either all or none of them were \
              published. The rest were not; to go on, add --skip {last} or --skip {done}."

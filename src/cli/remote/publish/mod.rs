@@ -12,8 +12,8 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::gateway::{self, Gateway};
-use crate::cli::print;
-use batch::{Batch, take_culprit};
+use crate::cli::output::print;
+use batch::Batch;
 use input::Input;
 
 #[derive(clap::Args)]
@@ -97,10 +97,7 @@ pub async fn run(Args { file, skip, one, connection }: Args) -> anyhow::Result<(
     let published = match batch.send(&mut gateway, |notice| eprintln!("{notice}")).await {
         Ok(published) => published,
         Err(failure) if batch.in_doubt => bail!("{failure}. The event may have been published."),
-        Err(mut failure) => {
-            take_culprit(&mut failure);
-            bail!(failure)
-        }
+        Err(failure) => bail!(failure),
     };
     for event in published {
         if event.duplicate {

@@ -17,7 +17,7 @@ pub struct Record<'a> {
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("line {line}: {cause}")]
-pub struct Flaw {
+pub struct MalformedRecord {
     line: u64,
     cause: String,
 }
@@ -57,7 +57,7 @@ impl Records {
     }
 
     /// The next record, or `None` when those fed so far are used up.
-    pub fn next(&mut self) -> Result<Option<Record<'_>>, Flaw> {
+    pub fn next(&mut self) -> Result<Option<Record<'_>>, MalformedRecord> {
         use Place::{AfterComma, AfterElement, ArrayStart, TopLevel};
         loop {
             let rest = &self.buffer[self.offset..];
@@ -84,7 +84,7 @@ impl Records {
         }
     }
 
-    fn object(&mut self) -> Result<Option<Record<'_>>, Flaw> {
+    fn object(&mut self) -> Result<Option<Record<'_>>, MalformedRecord> {
         let rest = &self.buffer[self.offset..];
         // A number that is cut after its sign, point or exponent would read as a malformed one.
         let undecided = rest.iter().rev().take(2).take_while(|byte| b"+-.eE".contains(byte));
@@ -100,7 +100,8 @@ impl Records {
             _ => return Ok(None),
         };
 
-        let (line, start) = (self.line_breaks + 1, self.offset);
+        let line = self.line_breaks + 1;
+        let start = self.offset;
         self.advance(length);
         if self.place != Place::TopLevel {
             self.place = Place::AfterElement;
@@ -117,14 +118,13 @@ impl Records {
         self.offset += length;
     }
 
-    fn flaw(&self, cause: impl Into<String>) -> Flaw {
-        Flaw { line: self.line_breaks + 1, cause: cause.into() }
+    fn flaw(&self, cause: impl Into<String>) -> MalformedRecord {
+        MalformedRecord { line: self.line_breaks + 1, cause: cause.into() }
     }
 
-    /// Restates the parser's position, which counts from the record's start, as the stream's.
-    fn malformed(&self, error: &serde_json::Error) -> Flaw {
-        let message = error.to_string();
-        let cause = without_position(&message);
+    /// Restates the parser's line and column, which counts from the record's start, as the stream's.
+    fn malformed(&self, error: &serde_json::Error) -> MalformedRecord {
+        let cause = crate::event::json::error_cause(error);
         if cause == "invalid unicode code point" {
             return self.flaw("this event is not valid UTF-8");
         }
@@ -132,13 +132,6 @@ impl Records {
         let column = error.column() + if error.line() == 1 { self.column } else { 0 };
         self.flaw(format!("invalid JSON: {cause} at line {line}, column {column}"))
     }
-}
-
-/// Drops the " at line 1 column 2" with which serde_json ends a message.
-pub fn without_position(message: &str) -> &str {
-    let is_position = |text: &str| text.split(" column ").all(|part| part.parse::<u64>().is_ok());
-    let split = message.rsplit_once(" at line ").filter(|(_, position)| is_position(position));
-    split.map_or(message, |(cause, _)| cause)
 }
 
 #[cfg(test)]
@@ -150,7 +143,8 @@ mod tests {
     type Outcome = (Vec<(u64, String)>, Option<String>);
 
     fn read<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Outcome {
-        let (mut records, mut found) = (Records::default(), Vec::new());
+        let mut records = Records::default();
+        let mut found = Vec::new();
         for chunk in chunks.into_iter().map(Some).chain([None]) {
             records.feed(chunk);
             loop {
@@ -190,7 +184,8 @@ mod tests {
 
     /// A valid stream, and the records in it.
     fn random_stream(rng: &mut Rng) -> (String, Vec<(u64, String)>) {
-        let (mut text, mut expected) = (String::new(), Vec::new());
+        let mut text = String::new();
+        let mut expected = Vec::new();
         for _ in 0..rng.u32(..5) {
             let (open, count, close) =
                 if rng.bool() { ("[", rng.u32(..4), "]") } else { ("", 1, "") };

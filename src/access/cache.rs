@@ -1,0 +1,197 @@
+//! This node's copy of the organizations, clients and revocations. No request or event waits for them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use chrono::Utc;
+use compact_str::CompactString;
+use foldhash::{HashMap, HashSet};
+use parking_lot::RwLock;
+use sqlx::PgConnection;
+use uuid::Uuid;
+
+use super::client::{self, Client};
+use super::grant::Grant;
+use super::issuer::Issuer;
+use super::organization::{self, Organization};
+use super::revocation::{self, Revocation, UserKey};
+use super::token::{Origin, Token, refused};
+use crate::changes::{Change, Kind};
+use crate::infra::error::{Error, Result};
+
+#[derive(Default)]
+pub struct AccessCache {
+    tables: RwLock<Tables>,
+    journal_number: AtomicI64,
+}
+
+#[derive(Default)]
+struct Tables {
+    organizations: HashMap<CompactString, Arc<Organization>>,
+    clients: HashMap<Uuid, Arc<Client>>,
+    revocations: HashMap<UserKey, Revocation>,
+}
+
+impl AccessCache {
+    /// The number of the last change in the journal that this copy has.
+    #[inline]
+    pub fn journal_number(&self) -> i64 {
+        self.journal_number.load(Ordering::Acquire)
+    }
+
+    /// Replaces the whole copy. `journal_number` must have been read before this call.
+    pub async fn load_all(&self, db: &mut PgConnection, journal_number: i64) -> Result<()> {
+        let clients = client::load(db, None).await?;
+        let revocations = revocation::load(db, None).await?;
+        let organizations = organization::load_all(db).await?;
+
+        let mut tables = Tables::default();
+        tables.insert(organizations, clients, revocations);
+        *self.tables.write() = tables;
+        self.journal_number.store(journal_number, Ordering::Release);
+        Ok(())
+    }
+
+    /// Reads again what `changes` name. The last of them has the number `journal_number`.
+    pub(super) async fn apply(
+        &self,
+        db: &mut PgConnection,
+        changes: &[Change],
+        journal_number: i64,
+    ) -> Result<()> {
+        let mut client_ids = Vec::new();
+        let mut users = Vec::new();
+        let mut organization_ids = HashSet::default();
+        for Change { kind, organization, key } in changes {
+            match kind {
+                Kind::Client => client_ids.extend(key.parse::<Uuid>()),
+                Kind::Revocation => {
+                    users.push(UserKey { organization: organization.into(), user_id: key.into() })
+                }
+                Kind::Organization => drop(organization_ids.insert(organization)),
+                Kind::Webhook | Kind::Erasure => {}
+            }
+        }
+        let clients = client::load(db, Some(&client_ids)).await?;
+        let revocations = revocation::load(db, Some(&users)).await?;
+        let mut organizations = Vec::new();
+        for id in organization_ids {
+            let known =
+                self.organization(id).unwrap_or_else(|| Organization::new(id.into()).into());
+            organizations.extend(organization::reload(db, &known).await?);
+        }
+
+        let mut tables = self.tables.write();
+        for id in &client_ids {
+            tables.clients.remove(id);
+        }
+        for user in &users {
+            tables.revocations.remove(user);
+        }
+        tables.insert(organizations, clients, revocations);
+        self.journal_number.store(journal_number, Ordering::Release);
+        Ok(())
+    }
+
+    pub fn organization(&self, id: &str) -> Option<Arc<Organization>> {
+        self.tables.read().organizations.get(id).cloned()
+    }
+
+    pub fn client(&self, id: Uuid) -> Option<Arc<Client>> {
+        self.tables.read().clients.get(&id).cloned()
+    }
+
+    /// All that a client holds, which is what its webhooks act with.
+    pub fn client_grant(&self, id: Uuid) -> Result<Grant> {
+        self.tables.read().client_grant(id)
+    }
+
+    /// All that a client would hold if it were not suspended. For measuring, never for sending.
+    pub fn client_grant_if_resumed(&self, id: Uuid) -> Option<Grant> {
+        self.tables.read().client_grant_if_resumed(id).ok()
+    }
+
+    /// What `token` may do now. It fails if the token has expired or has been revoked.
+    pub fn grant(&self, token: &Token) -> Result<Grant> {
+        if Utc::now() >= token.expires_at {
+            return Err(refused("has expired"));
+        }
+        let tables = self.tables.read();
+        let mut grant = match &token.origin {
+            Origin::Client { id, scopes, .. } => {
+                let mut grant = tables.client_grant(*id)?;
+                if let Some(scopes) = scopes {
+                    grant.scopes = scopes.intersect(&grant.scopes);
+                }
+                grant
+            }
+            Origin::Issuer { organization, issuer, .. } => {
+                let organization = tables.organization(organization)?;
+                let current = organization.issuer.as_ref().filter(|it| it.is_same_provider(issuer));
+                let scopes =
+                    current.ok_or_else(|| refused("is from a former issuer"))?.scopes.clone();
+                Grant { organization, client: None, user: None, scopes }
+            }
+        };
+        if let Some(user) = &token.user {
+            let key =
+                UserKey { organization: grant.organization.id.clone(), user_id: user.id.clone() };
+            let revocation = tables.revocations.get(&key);
+            if revocation.is_some_and(|revocation| revocation.covers(&token.origin)) {
+                return Err(refused("has been revoked"));
+            }
+            grant.user = Some(user.clone());
+        }
+        Ok(grant)
+    }
+
+    pub(super) fn find_issuer(
+        &self,
+        iss: &str,
+        audiences: &[String],
+    ) -> Result<(CompactString, Arc<Issuer>)> {
+        let tables = self.tables.read();
+        let mut matches = tables.organizations.values().filter_map(|organization| {
+            let issuer = organization.issuer.as_ref()?;
+            let fits = issuer.issuer == iss && audiences.contains(&issuer.audience);
+            fits.then(|| (organization.id.clone(), issuer.clone()))
+        });
+        match (matches.next(), matches.next()) {
+            (Some(found), None) => Ok(found),
+            (None, _) => Err(refused("has an issuer or audience that no organization accepts")),
+            (Some(_), Some(_)) => Err(refused("names the audiences of several organizations")),
+        }
+    }
+}
+
+impl Tables {
+    fn insert(
+        &mut self,
+        organizations: Vec<Organization>,
+        clients: Vec<Client>,
+        revocations: Vec<Revocation>,
+    ) {
+        self.organizations.extend(organizations.into_iter().map(|it| (it.id.clone(), it.into())));
+        self.clients.extend(clients.into_iter().map(|it| (it.id, it.into())));
+        self.revocations.extend(revocations.into_iter().map(|it| (it.user.clone(), it)));
+    }
+
+    fn organization(&self, id: &str) -> Result<Arc<Organization>> {
+        self.organizations.get(id).cloned().ok_or_else(|| refused("has no organization"))
+    }
+
+    fn client_grant(&self, id: Uuid) -> Result<Grant> {
+        let grant = self.client_grant_if_resumed(id)?;
+        if grant.backend()?.suspended { Err(Error::Suspended) } else { Ok(grant) }
+    }
+
+    fn client_grant_if_resumed(&self, id: Uuid) -> Result<Grant> {
+        let client = self.clients.get(&id).ok_or_else(|| refused("belongs to a deleted client"))?;
+        Ok(Grant {
+            organization: self.organization(&client.organization)?,
+            scopes: client.scopes.clone(),
+            client: Some(client.clone()),
+            user: None,
+        })
+    }
+}

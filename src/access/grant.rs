@@ -1,0 +1,182 @@
+//! What a caller may see and do. This file has the one visibility rule.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::token::User;
+use super::{Client, EnvelopeFormat, Organization};
+use crate::event::name::{Set, within};
+use crate::event::{Feed, Route, partner_envelope};
+use crate::infra::digest;
+use crate::infra::error::{Error, Problem, Result};
+use crate::scope::Scopes;
+
+/// A caller's rights at this moment.
+#[derive(Clone)]
+pub struct Grant {
+    pub organization: Arc<Organization>,
+    /// The backend itself, or the one that issued this user's token. Its limits bind both.
+    pub client: Option<Arc<Client>>,
+    pub user: Option<Arc<User>>,
+    pub scopes: Scopes,
+}
+
+/// Why an event is hidden from a caller.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum WhyHidden {
+    #[error("it belongs to another organization")]
+    Organization,
+    #[error("the client does not hold the scopes that its type needs")]
+    Scopes,
+    #[error("it is outside the client's groups")]
+    Groups,
+    #[error("it is outside the client's devices")]
+    Devices,
+    #[error("it was not routed to any of the user's feeds")]
+    Feeds,
+}
+
+impl Grant {
+    #[inline]
+    pub fn sees(&self, event: &Route) -> bool {
+        self.check_visibility(event).is_ok()
+    }
+
+    /// The visibility rule, for every event on every channel.
+    #[inline]
+    pub fn check_visibility(&self, event: &Route) -> Result<(), WhyHidden> {
+        if event.organization != self.organization.id {
+            return Err(WhyHidden::Organization);
+        }
+        if !self.scopes.reads_all() && !self.reads(event) {
+            return Err(WhyHidden::Scopes);
+        }
+        self.check_limits(event)?;
+        let Some(user) = &self.user else { return Ok(()) };
+        let own = event.to_user && event.user_id.as_deref() == Some(&user.id);
+        let shared = event.to_group && within(Some(&user.groups), event.group_id.as_deref());
+        if own || shared { Ok(()) } else { Err(WhyHidden::Feeds) }
+    }
+
+    fn reads(&self, event: &Route) -> bool {
+        match self.organization.catalogue.get(&event.name) {
+            Some(entry) => {
+                self.scopes.first_missing(&entry.scopes).is_none()
+                    && (!entry.guards(&event.category)
+                        || self.scopes.reads_category(&event.category))
+            }
+            None => self.scopes.reads_category(&event.category),
+        }
+    }
+
+    /// A limited client neither sees nor publishes events outside its limits.
+    #[inline]
+    pub fn check_limits(&self, event: &Route) -> Result<(), WhyHidden> {
+        if !within(self.group_limit(), event.group_id.as_deref()) {
+            Err(WhyHidden::Groups)
+        } else if !within(self.device_limit(), event.device_uid.as_deref()) {
+            Err(WhyHidden::Devices)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn group_limit(&self) -> Option<&Set> {
+        self.client.as_ref()?.groups.as_ref()
+    }
+
+    pub fn device_limit(&self) -> Option<&Set> {
+        self.client.as_ref()?.devices.as_ref()
+    }
+
+    /// The groups that the caller is confined to, if it is confined.
+    pub fn groups(&self) -> Option<Vec<String>> {
+        let groups = self.user.as_ref().map(|user| &user.groups).or(self.group_limit())?;
+        Some(groups.iter().filter(|group| self.is_in_group(group)).cloned().collect())
+    }
+
+    fn is_in_group(&self, group: &str) -> bool {
+        within(self.group_limit(), Some(group))
+            && self.user.as_ref().is_none_or(|user| user.groups.contains(group))
+    }
+
+    pub fn group_feed(&self, group: &str) -> Result<Feed> {
+        if !self.is_in_group(group) {
+            return Err(Error::NotFound("group"));
+        }
+        Ok(Feed::group(&self.organization.id, group))
+    }
+
+    pub fn user_feed(&self, user_id: &str) -> Result<Feed> {
+        if self.user.as_ref().is_some_and(|user| user.id != user_id) {
+            return Err(Error::NotFound("user"));
+        }
+        Ok(Feed::user(&self.organization.id, user_id))
+    }
+
+    /// The feeds that between them carry all that the caller may see: the organization's, or a
+    /// user's own followed by their groups'.
+    pub fn feeds(&self) -> Vec<Feed> {
+        let organization = &self.organization.id;
+        let Some(user) = &self.user else { return vec![self.organization.feed] };
+        let groups = user.groups.iter().map(|group| Feed::group(organization, group));
+        std::iter::once(Feed::user(organization, &user.id)).chain(groups).collect()
+    }
+
+    /// Stands for the token's subject in positions, idempotency keys and rate limits.
+    pub fn subject(&self) -> Uuid {
+        match (&self.user, &self.client) {
+            (Some(user), _) => digest::of([self.organization.id.as_str(), &user.id]),
+            (None, client) => client.as_ref().map_or(Uuid::nil(), |client| client.id),
+        }
+    }
+
+    /// An envelope as this client takes it on webhooks and REST replay.
+    pub fn format_envelope<'a>(&self, envelope: &'a str) -> Cow<'a, str> {
+        match self.backend() {
+            Ok(client) if client.envelope == EnvelopeFormat::Partner => {
+                partner_envelope(envelope, client.id).into()
+            }
+            _ => envelope.into(),
+        }
+    }
+
+    pub fn backend(&self) -> Result<&Arc<Client>> {
+        self.client.as_ref().filter(|_| self.user.is_none()).ok_or(Error::BackendOnly)
+    }
+
+    /// Admits a backend that holds `scope`.
+    pub fn require(&self, scope: &str) -> Result<&Arc<Client>> {
+        let client = self.backend()?;
+        if self.scopes.holds(scope) { Ok(client) } else { Err(missing(scope)) }
+    }
+
+    /// No caller can hand out, or act on, more than it holds.
+    pub fn require_all(&self, scopes: &Scopes) -> Result<()> {
+        self.scopes.first_missing(scopes).map_or(Ok(()), |scope| Err(missing(scope)))
+    }
+
+    /// As [`require_all`](Self::require_all), for a limit: `None` is the widest of all.
+    pub fn require_groups(&self, wanted: Option<&Set>) -> Result<()> {
+        require_inside("groups", wanted, self.group_limit())
+    }
+
+    pub fn require_devices(&self, wanted: Option<&Set>) -> Result<()> {
+        require_inside("devices", wanted, self.device_limit())
+    }
+}
+
+fn missing(scope: &str) -> Error {
+    Error::InsufficientScope(Problem::new(format!("Token missing required scope: {scope}")))
+}
+
+fn require_inside(field: &str, wanted: Option<&Set>, limit: Option<&Set>) -> Result<()> {
+    let Some(limit) = limit else { return Ok(()) };
+    if wanted.is_some_and(|wanted| wanted.iter().all(|name| limit.contains(name))) {
+        return Ok(());
+    }
+    let cause = format!("must lie within this client's own {field}.");
+    Err(Error::InsufficientScope(Problem::in_field(field, cause)))
+}

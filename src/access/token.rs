@@ -1,0 +1,59 @@
+//! A bearer token whose signature has been checked.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::issuer::Issuer;
+use crate::event::name::Set;
+use crate::infra::error::Error;
+use crate::scope::Scopes;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct User {
+    pub id: CompactString,
+    pub groups: Set,
+}
+
+/// The signature is good. The access cache knows whether the token has been revoked since.
+pub struct Token {
+    pub(super) origin: Origin,
+    pub(super) user: Option<Arc<User>>,
+    pub expires_at: DateTime<Utc>,
+}
+
+pub(super) enum Origin {
+    /// `scopes` narrows the client's. `change` is the journal's number when the token was issued.
+    Client {
+        id: Uuid,
+        scopes: Option<Scopes>,
+        change: i64,
+    },
+    Issuer {
+        organization: CompactString,
+        issuer: Arc<Issuer>,
+        issued_at: DateTime<Utc>,
+    },
+}
+
+impl Token {
+    /// An access cache that has not reached this journal number may not know the token's client yet.
+    pub fn journal_number(&self) -> i64 {
+        match self.origin {
+            Origin::Client { change, .. } => change,
+            Origin::Issuer { .. } => 0,
+        }
+    }
+}
+
+/// Reads a JWT's NumericDate.
+pub(super) fn from_numeric_date(seconds: f64) -> DateTime<Utc> {
+    DateTime::from_timestamp_millis((seconds * 1000.0).round() as i64).unwrap_or_default()
+}
+
+pub(super) fn refused(cause: impl std::fmt::Display) -> Error {
+    Error::Unauthenticated(format!("The token {cause}."))
+}

@@ -1,0 +1,89 @@
+//! Signs Feedgate's own tokens, and checks the signature of any token.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::cache::AccessCache;
+use super::issuer_token;
+use super::jwks::KeySets;
+use super::token::{Origin, Token, User, from_numeric_date};
+use crate::infra::error::Result;
+use crate::scope::Scopes;
+
+pub struct IssuedToken {
+    pub text: String,
+    pub expires_at: DateTime<Utc>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Claims {
+    client: Uuid,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scopes: Option<Scopes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    user: Option<Arc<User>>,
+    change: i64,
+    /// With a fraction, so that a token lasts exactly as long as was asked.
+    exp: f64,
+}
+
+pub struct TokenSigner {
+    access: Arc<AccessCache>,
+    signing: EncodingKey,
+    verifying: DecodingKey,
+    validation: Validation,
+    key_sets: KeySets,
+}
+
+impl TokenSigner {
+    pub const BACKEND_LIFETIME: TimeDelta = TimeDelta::hours(1);
+
+    pub fn new(key: &[u8], access: Arc<AccessCache>) -> anyhow::Result<Self> {
+        let mut validation = Validation::new(Algorithm::HS256);
+        validation.validate_exp = false;
+        Ok(Self {
+            access,
+            signing: EncodingKey::from_secret(key)?,
+            verifying: DecodingKey::from_secret(key)?,
+            validation,
+            key_sets: KeySets::new(),
+        })
+    }
+
+    /// Signs a token for `client`, or for one of its users. With no `scopes` it follows the client's.
+    pub fn issue(
+        &self,
+        client: Uuid,
+        scopes: Option<Scopes>,
+        user: Option<User>,
+        lifetime: TimeDelta,
+    ) -> IssuedToken {
+        let exp = (Utc::now() + lifetime).timestamp_millis() as f64 / 1000.0;
+        let change = self.access.journal_number();
+        let claims = Claims { client, scopes, user: user.map(Arc::new), change, exp };
+        let text = jsonwebtoken::encode(&Header::default(), &claims, &self.signing);
+        IssuedToken {
+            text: text.expect("HS256 signs any claims"),
+            expires_at: from_numeric_date(exp),
+        }
+    }
+
+    pub async fn verify(&self, text: &str) -> Result<Token> {
+        let claims = match jsonwebtoken::decode::<Claims>(text, &self.verifying, &self.validation) {
+            Ok(token) => token.claims,
+            Err(_) => {
+                return Box::pin(issuer_token::verify(text, &self.access, &self.key_sets)).await;
+            }
+        };
+        let Claims { client, scopes, user, change, exp } = claims;
+        Ok(Token {
+            origin: Origin::Client { id: client, scopes, change },
+            user,
+            expires_at: from_numeric_date(exp),
+        })
+    }
+}

@@ -1,0 +1,151 @@
+//! The rule that defining an event type shows no one an event that the definer cannot read.
+//!
+//! An unlisted name is not unused. Events of that name may exist under any category, and each needs
+//! `<its category>:read`. Say that a client with only `billing:read` lists `paid` under `billing`.
+//! That must not open a `paid` event that was published under `payroll`, so its entry is marked
+//! [`guards_other_categories`](EventType::guards_other_categories), and such an event goes on
+//! needing `payroll:read`.
+
+use super::Grant;
+use crate::catalogue::EventType;
+use crate::infra::error::{Error, Problem, Result};
+use crate::scope;
+use crate::scope::Scopes;
+
+/// Stands for every category that neither entry has. A scope has no spaces, so only `*:read` covers it.
+const OTHER_CATEGORY: &str = "<any other category>";
+
+/// Refuses `after` if it would open events that `definer` cannot read, and sets its guard.
+/// `before` is the entry that it replaces.
+pub fn authorize(definer: &Grant, before: Option<&EventType>, after: &mut EventType) -> Result<()> {
+    let is_limited = definer.group_limit().is_some() || definer.device_limit().is_some();
+    if definer.scopes.reads_all() && !is_limited {
+        return Ok(());
+    }
+    after.guards_other_categories = before.is_none_or(|before| before.guards_other_categories);
+
+    let check = |needed_before: Scopes, needed_after: Scopes| {
+        let opens_nothing = needed_after.first_missing(&needed_before).is_none();
+        if opens_nothing {
+            return Ok(());
+        }
+        if is_limited {
+            return Err(Error::InsufficientScope(Problem::new(format!(
+                "A client that is limited to some groups or devices cannot open {:?} to more readers.",
+                after.name
+            ))));
+        }
+        definer.require_all(&needed_before)
+    };
+
+    // Events that name their category.
+    let old_category = before.map(|before| before.category.as_str());
+    for category in [after.category.as_str(), OTHER_CATEGORY].into_iter().chain(old_category) {
+        check(needed(before, category), needed(Some(after), category))?;
+    }
+    // Events that name none take the catalogue's category, or else their name's prefix.
+    let prefix = after.name.split_once('.').map(|(prefix, _)| prefix);
+    match old_category.or(prefix) {
+        Some(default) => check(needed(before, default), after.scopes.clone()),
+        None => Ok(()),
+    }
+}
+
+/// The scopes that it takes to read an event of this category, given its type's entry.
+fn needed(entry: Option<&EventType>, category: &str) -> Scopes {
+    let mut names = entry.map_or_else(Vec::new, |entry| entry.scopes.names().to_vec());
+    if entry.is_none_or(|entry| entry.guards(category)) {
+        names.push(scope::of_category(category));
+    }
+    names.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::access::Organization;
+    use crate::event::Route;
+
+    const NAME: &str = "a.paid";
+    const CATEGORIES: [&str; 4] = ["a", "b", "c", "d"];
+
+    fn random_scopes(rng: &mut fastrand::Rng) -> Scopes {
+        let mut names = Vec::from_iter(CATEGORIES.map(scope::of_category));
+        names.retain(|_| rng.bool());
+        if rng.u8(..10) == 0 {
+            names.push(scope::READ_ALL.into());
+        }
+        names.into()
+    }
+
+    fn random_entry(rng: &mut fastrand::Rng) -> EventType {
+        EventType {
+            name: NAME.into(),
+            category: rng.choice(CATEGORIES).unwrap().into(),
+            scopes: random_scopes(rng),
+            description: None,
+            example: None,
+            guards_other_categories: false,
+        }
+    }
+
+    fn grant(scopes: &Scopes, entry: Option<&EventType>) -> Grant {
+        let mut organization = Organization::new("acme".into());
+        organization.catalogue = entry.into_iter().cloned().collect();
+        Grant {
+            organization: Arc::new(organization),
+            client: None,
+            user: None,
+            scopes: scopes.clone(),
+        }
+    }
+
+    /// Whether `scopes` read an event that was published with this category, or with none.
+    fn sees(scopes: &Scopes, entry: Option<&EventType>, category: Option<&str>) -> bool {
+        let default = entry.map_or("a", |entry| &entry.category);
+        let event = Route {
+            organization: "acme".into(),
+            user_id: None,
+            group_id: None,
+            device_uid: None,
+            category: category.unwrap_or(default).into(),
+            name: NAME.into(),
+            organization_feed: 0,
+            user_feed: None,
+            group_feed: None,
+            to_user: false,
+            to_group: false,
+        };
+        grant(scopes, entry).sees(&event)
+    }
+
+    #[test]
+    fn no_accepted_definition_shows_anyone_an_event_that_its_definer_could_not_read() {
+        let mut rng = fastrand::Rng::with_seed(11);
+        let mut accepted = 0;
+        for _ in 0..1000 {
+            let mut entry = None;
+            for _ in 0..4 {
+                let definer = random_scopes(&mut rng);
+                let mut next = random_entry(&mut rng);
+                if authorize(&grant(&definer, entry.as_ref()), entry.as_ref(), &mut next).is_err() {
+                    continue;
+                }
+                accepted += 1;
+                for category in CATEGORIES.map(Some).into_iter().chain([None, Some("other")]) {
+                    let reader = random_scopes(&mut rng);
+                    let is_newly_shown = sees(&reader, Some(&next), category)
+                        && !sees(&reader, entry.as_ref(), category);
+                    assert!(
+                        !is_newly_shown || sees(&definer, entry.as_ref(), category),
+                        "{definer} changed {entry:?} to {next:?}, and {reader} sees {category:?}"
+                    );
+                }
+                entry = Some(next);
+            }
+        }
+        assert!(accepted > 500);
+    }
+}

@@ -1,0 +1,67 @@
+//! Issuing and revoking the tokens of an organization's users.
+
+use std::time::Duration;
+
+use chrono::{DurationRound, TimeDelta, Utc};
+
+use super::grant::Grant;
+use super::token::User;
+use super::token_signer::{IssuedToken, TokenSigner};
+use crate::event::name::{self, Set};
+use crate::infra::db::Session;
+use crate::infra::error::{Error, Result};
+use crate::scope::{self, Scopes};
+
+const MAX_LIFETIME_SECONDS: i32 = 24 * 60 * 60;
+
+pub struct TokenRequest {
+    pub user_id: String,
+    pub groups: Vec<String>,
+    /// Default: the caller's read scopes.
+    pub scopes: Option<Vec<String>>,
+    pub ttl_seconds: i32,
+}
+
+/// The access cache must be current, or an earlier revocation could cover the new token.
+pub fn issue_token(
+    tokens: &TokenSigner,
+    caller: &Grant,
+    request: TokenRequest,
+) -> Result<IssuedToken> {
+    let client = caller.require(scope::ISSUE_TOKENS)?;
+    name::check("userId", &request.user_id, name::id)?;
+    name::check_list("groups", &request.groups, name::id)?;
+    if !(1..=MAX_LIFETIME_SECONDS).contains(&request.ttl_seconds) {
+        return Err(Error::invalid("ttlSeconds", "must be from 1 to 86400"));
+    }
+    let groups = Set::from(request.groups);
+    caller.require_groups(Some(&groups))?;
+    let scopes = request.scopes.map_or_else(|| Ok(caller.scopes.reads()), Scopes::parse_reads)?;
+    caller.require_all(&scopes)?;
+    let user = User { id: request.user_id.into(), groups };
+    let lifetime = TimeDelta::seconds(request.ttl_seconds.into());
+    Ok(tokens.issue(client.id, Some(scopes), Some(user), lifetime))
+}
+
+pub async fn revoke_tokens(session: &Session, caller: &Grant, user_id: &str) -> Result<()> {
+    caller.require(scope::ISSUE_TOKENS)?;
+    name::check("userId", user_id, name::id)?;
+    let now = Utc::now();
+    let next_second = now.duration_round_up(TimeDelta::seconds(1)).unwrap_or(now);
+    let revoke = sqlx::query(include_str!("sql/revoke.sql"))
+        .bind(caller.organization.id.as_str())
+        .bind(user_id)
+        .bind(next_second)
+        .bind(session.server());
+    session
+        .connection()
+        .await?
+        .read_committed(async move |db| Ok(revoke.execute(db).await?))
+        .await?;
+    // `iat` counts whole seconds. Answering only in the next one is what lets a token that the
+    // provider issues afterwards be told from one that it issued before.
+    if caller.organization.issuer.is_some() {
+        tokio::time::sleep((next_second - Utc::now()).to_std().unwrap_or(Duration::ZERO)).await;
+    }
+    Ok(())
+}

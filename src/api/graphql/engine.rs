@@ -1,0 +1,217 @@
+//! Preparing an operation, and running it.
+
+use std::sync::Arc;
+use std::task::Waker;
+
+use apollo_compiler::validation::Valid;
+use async_graphql::{Request, Response, ServerError, Value};
+use futures::StreamExt;
+use quick_cache::sync::Cache;
+
+pub use apollo_compiler::ast::OperationType as OperationKind;
+
+use super::compat;
+use super::document::Document;
+use super::errors::Errors;
+use super::fast_publish::{FastPublish, PUBLISH_FIELD};
+use super::pages::Pages;
+use super::params::Params;
+use super::schema::{self, RequestData, Resume, Schema};
+use super::selection::{SelectedField, Selector};
+use super::template::{Template, Wrapping};
+use super::values::Variables;
+use crate::feed::Subscription;
+use crate::idempotency::Effect;
+use crate::infra::error::{Error, Result};
+use crate::publish::EventInput;
+use crate::service::Call;
+
+const CACHED_DOCUMENTS: usize = 512;
+/// A longer document is parsed and validated each time.
+const CACHED_DOCUMENT_BYTES: usize = 2048;
+const MAX_ENVELOPES_PER_MESSAGE: u32 = 16;
+
+pub struct Engine {
+    executor: Schema,
+    /// The same schema, as the validator reads it.
+    schema: Valid<apollo_compiler::Schema>,
+    documents: Cache<String, Arc<Parsed>>,
+}
+
+struct Parsed {
+    document: Document,
+    fast_publish: Option<Arc<FastPublish>>,
+}
+
+/// A valid operation with valid variables, ready to run.
+pub struct Operation {
+    pub kind: OperationKind,
+    plan: Plan,
+}
+
+enum Plan {
+    Execute(Box<Request>, Selection),
+    FastPublish(Arc<FastPublish>, Vec<EventInput>),
+}
+
+/// The fields that a result must have, and the document that selected them.
+struct Selection {
+    fields: Vec<SelectedField>,
+    parsed: Arc<Parsed>,
+}
+
+/// The answer to a query or a mutation.
+pub enum Answer {
+    /// The JSON of a response with no errors.
+    Written(Vec<u8>),
+    Executed {
+        response: Box<Response>,
+        pages: Pages,
+        /// The error that decides the HTTP status, if any field failed.
+        cause: Option<Error>,
+    },
+}
+
+/// An open subscription, and how to write its events.
+pub struct Subscriber {
+    pub subscription: Subscription,
+    pub template: Template,
+}
+
+impl Operation {
+    /// The names of its root fields, without `__typename`.
+    pub fn root_fields(&self) -> Vec<&str> {
+        match &self.plan {
+            Plan::FastPublish(..) => vec![PUBLISH_FIELD],
+            Plan::Execute(_, selection) => {
+                let names = selection.fields.iter().map(|field| field.name.as_str());
+                names.filter(|name| *name != "__typename").collect()
+            }
+        }
+    }
+
+    pub fn effect(&self) -> Effect {
+        match self.kind {
+            OperationKind::Query | OperationKind::Subscription => Effect::Reads,
+            OperationKind::Mutation if self.root_fields() == [PUBLISH_FIELD] => Effect::Publishes,
+            OperationKind::Mutation => Effect::Changes,
+        }
+    }
+}
+
+impl Engine {
+    pub fn new() -> Self {
+        let executor = schema::build();
+        let sdl = schema::sdl_of(&executor) + compat::INTROSPECTION_ADDITIONS;
+        let schema = apollo_compiler::Schema::parse_and_validate(sdl, "schema.graphql");
+        let schema = schema.expect("the generated schema is valid");
+        Self { executor, schema, documents: Cache::new(CACHED_DOCUMENTS) }
+    }
+
+    pub fn prepare(&self, params: Params) -> Result<Operation, Errors> {
+        let parsed = self.parse(params.query)?;
+        let operation_name = params.operation_name.filter(|name| !name.is_empty());
+        let operation = parsed.document.operation(operation_name.as_deref())?;
+        let kind = operation.operation_type;
+        let given = params.variables.unwrap_or_default();
+
+        if let Some(fast) = &parsed.fast_publish
+            && let Some(events) = fast.read_events(&given)
+        {
+            return Ok(Operation { kind, plan: Plan::FastPublish(fast.clone(), events) });
+        }
+
+        let variables = Variables::coerce(&self.schema, operation, &given)?;
+        let selector = Selector { document: &parsed.document.0, variables: &variables };
+        let mut fields = selector.select(&[&operation.selection_set])?;
+        if kind == OperationKind::Subscription && fields.is_empty() {
+            return Err(Error::invalid("query", "selects no feed").into());
+        }
+        let request = compat::executor_request(kind, &mut fields);
+        let selection = Selection { fields, parsed: parsed.clone() };
+        Ok(Operation { kind, plan: Plan::Execute(request.into(), selection) })
+    }
+
+    fn parse(&self, text: String) -> Result<Arc<Parsed>, Errors> {
+        if let Some(parsed) = self.documents.get(&text) {
+            return Ok(parsed);
+        }
+        let document = Document::parse(&self.schema, &text)?;
+        let fast_publish = FastPublish::recognize(&document).map(Arc::new);
+        let parsed = Arc::new(Parsed { document, fast_publish });
+        if text.len() <= CACHED_DOCUMENT_BYTES {
+            self.documents.insert(text, parsed.clone());
+        }
+        Ok(parsed)
+    }
+
+    /// Runs a query or a mutation. Without a caller, only introspection succeeds.
+    pub async fn execute(&self, operation: Operation, call: Result<Arc<Call>>) -> Answer {
+        match operation.plan {
+            Plan::FastPublish(fast, events) => match async { call?.publish(events).await }.await {
+                Ok(published) => Answer::Written(fast.write_response(&published)),
+                Err(error) => {
+                    executed(Value::Null, vec![fast.field_error(error)], Pages::default())
+                }
+            },
+            Plan::Execute(request, selection) => {
+                let shared = RequestData::new(call, Resume::Never);
+                let response = Box::pin(self.executor.execute(request.data(shared.clone()))).await;
+                let mut pages = shared.take_pages();
+                let data = compat::complete_result(&selection.fields, response.data, &mut pages);
+                executed(data, selection.locate(response.errors), pages)
+            }
+        }
+    }
+
+    /// Opens a subscription. The executor authorizes it and renders one made-up message, which becomes
+    /// the template. From then on the transport reads the feed itself.
+    ///
+    /// `waker` is woken whenever the subscription has something to be polled for.
+    pub async fn subscribe(
+        &self,
+        operation: Operation,
+        call: Arc<Call>,
+        resume: Resume,
+        wrapping: &Wrapping,
+        waker: &Waker,
+    ) -> Result<Subscriber, Errors> {
+        let Plan::Execute(request, selection) = operation.plan else {
+            unreachable!("only a mutation publishes")
+        };
+        let shared = RequestData::new(Ok(call.clone()), resume);
+        let first = self.executor.execute_stream(request.data(shared.clone())).next().await;
+        let mut response = first.unwrap_or_default();
+        let Some(request) = shared.take_feed_request() else {
+            return Err(selection.locate(response.errors).into());
+        };
+        response.data =
+            compat::complete_result(&selection.fields, response.data, &mut Pages::default());
+        let template = Template::new(wrapping, &response);
+        if template.envelopes() > MAX_ENVELOPES_PER_MESSAGE {
+            return Err(Error::too_large("query", "selects `data` more than 16 times").into());
+        }
+        let subscription = call.subscribe(request, waker).await?;
+        Ok(Subscriber { subscription, template })
+    }
+}
+
+impl Selection {
+    /// Gives each error the line and column of the field that its path leads to.
+    fn locate(&self, mut errors: Vec<ServerError>) -> Vec<ServerError> {
+        for error in &mut errors {
+            let field = SelectedField::at_path(&self.fields, &error.path);
+            let line_and_column =
+                field.and_then(|field| self.parsed.document.line_and_column(field.location));
+            error.locations = Vec::from_iter(line_and_column);
+        }
+        errors
+    }
+}
+
+fn executed(data: Value, errors: Vec<ServerError>, pages: Pages) -> Answer {
+    let Errors { errors, cause } = errors.into();
+    let mut response = Response::new(data);
+    response.errors = errors;
+    Answer::Executed { response: response.into(), pages, cause }
+}

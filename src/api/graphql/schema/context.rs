@@ -1,0 +1,79 @@
+//! What resolvers share during one request.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use async_graphql::context::ContextBase;
+use async_graphql::{Context, ID};
+use parking_lot::Mutex;
+use uuid::Uuid;
+
+use crate::api::graphql::pages::Pages;
+use crate::event::EventId;
+use crate::feed;
+use crate::infra::error::{Error, Result};
+use crate::service::Call;
+
+/// Aliases can ask for one large page, or one large envelope, hundreds of times.
+const MAX_REPLY_BYTES: usize = 64 << 20;
+
+/// How a transport lets a subscription pick up where it left off, besides `since`.
+#[derive(Clone, Copy)]
+pub enum Resume {
+    Never,
+    /// The `Last-Event-ID` of server-sent events.
+    After(EventId),
+    /// By a stored position. This holds the operation's id, if that is a UUID.
+    Stored(Option<Uuid>),
+}
+
+pub struct RequestData {
+    /// The caller, or why there is none.
+    call: Result<Arc<Call>>,
+    reply_bytes: AtomicUsize,
+    pub(super) resume: Resume,
+    pub(super) pages: Mutex<Pages>,
+    /// Where a subscription's resolver leaves what was asked for.
+    pub(super) feed_request: Mutex<Option<feed::SubscriptionRequest>>,
+}
+
+impl RequestData {
+    pub fn new(call: Result<Arc<Call>>, resume: Resume) -> Arc<Self> {
+        Arc::new(Self {
+            call,
+            reply_bytes: 0.into(),
+            resume,
+            pages: Mutex::default(),
+            feed_request: Mutex::default(),
+        })
+    }
+
+    pub fn take_pages(&self) -> Pages {
+        std::mem::take(&mut self.pages.lock())
+    }
+
+    pub fn take_feed_request(&self) -> Option<feed::SubscriptionRequest> {
+        self.feed_request.lock().take()
+    }
+}
+
+pub(super) fn request_data<'a, T>(ctx: &ContextBase<'a, T>) -> &'a RequestData {
+    ctx.data_unchecked::<Arc<RequestData>>()
+}
+
+pub(super) fn call<'a>(ctx: &Context<'a>) -> Result<&'a Call> {
+    request_data(ctx).call.as_deref().map_err(Error::clone)
+}
+
+/// Counts text that is about to go into the reply, and fails past the limit.
+pub(super) fn count_reply_bytes<T>(ctx: &ContextBase<T>, bytes: usize) -> Result<()> {
+    if request_data(ctx).reply_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_REPLY_BYTES {
+        return Err(Error::too_large("query", "asks for more than 64 MiB in one reply"));
+    }
+    Ok(())
+}
+
+/// An id that is not a UUID becomes the nil UUID, which is then not found like any other unknown id.
+pub(super) fn uuid(id: &ID) -> Uuid {
+    id.parse().unwrap_or_default()
+}

@@ -1,0 +1,129 @@
+//! What every call goes through, on every transport: authentication, the rate limit, a deadline and its
+//! `Idempotency-Key`. The reply to a change goes out only once this node knows of the change.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+
+use super::body;
+use crate::access::{Grant, Token};
+use crate::idempotency::{Effect, Key, Reply};
+use crate::infra::error::{Error, Result};
+use crate::poll::{Health, Status};
+use crate::scope;
+use crate::service::{Call, Gateway};
+
+/// Long enough to erase millions of events.
+const DEADLINE_SECONDS: u32 = 300;
+
+pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
+
+pub fn authorization(headers: &HeaderMap) -> Option<&str> {
+    headers.get(AUTHORIZATION)?.to_str().ok()
+}
+
+/// Checks the token of an HTTP request, and [admits](admit) its call.
+pub async fn authenticate(gateway: &Arc<Gateway>, headers: &HeaderMap) -> Result<(Token, Call)> {
+    let token = gateway.verify(authorization(headers)).await?;
+    let caller = gateway.access.grant(&token)?;
+    Ok((token, admit(gateway, caller.into()).await?))
+}
+
+/// Counts a call against its caller's rate limit.
+pub async fn admit(gateway: &Arc<Gateway>, caller: Arc<Grant>) -> Result<Call> {
+    gateway.rate_limiter.admit(&caller).await?;
+    Ok(Call::new(gateway.clone(), caller))
+}
+
+/// Runs an admitted call's work within the deadline.
+pub async fn run<F: Future>(
+    call: Call,
+    effect: Effect,
+    work: impl FnOnce(Arc<Call>) -> F,
+) -> Result<F::Output> {
+    let call = Arc::new(call);
+    let output = tokio::select! {
+        biased;
+        output = work(call.clone()) => output,
+        () = deadline(&call.gateway.status) => return Err(Error::Unavailable("The database did not answer in time.")),
+    };
+    if effect == Effect::Changes {
+        call.wait_for_own_changes().await;
+    }
+    Ok(output)
+}
+
+/// As [`run`], for an HTTP request. One that repeats an `Idempotency-Key` gets the saved reply.
+pub async fn run_http<F: Future<Output = Response>>(
+    mut call: Call,
+    effect: Effect,
+    key: Option<Key>,
+    work: impl FnOnce(Arc<Call>) -> F,
+) -> Result<Response> {
+    let Some(key) = key else { return run(call, effect, work).await };
+    call.request_key = Some(key.request());
+    Box::pin(run(call, effect, |call| run_once(call.clone(), key, work(call)))).await?
+}
+
+/// The request's `Idempotency-Key`, if it has one and is a POST that changes something.
+pub fn idempotency_key(
+    call: &Call,
+    effect: Effect,
+    head: &Parts,
+    body: &[u8],
+) -> Result<Option<Key>> {
+    let applies = effect != Effect::Reads && head.method == Method::POST;
+    let Some(header) = head.headers.get(IDEMPOTENCY_KEY).filter(|_| applies) else {
+        return Ok(None);
+    };
+    let text = header
+        .to_str()
+        .map_err(|_| Error::invalid("Idempotency-Key", "must be printable ASCII"))?;
+    if effect == Effect::Publishes {
+        call.caller.require(scope::PUBLISH)?;
+    }
+    Key::new(&call.caller, text, head.uri.path(), body, effect).map(Some)
+}
+
+/// Resolves when the time is up, or sooner if the node has lost the database.
+async fn deadline(status: &Status) {
+    for _ in 0..DEADLINE_SECONDS {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if status.health() == Health::Lost {
+            return;
+        }
+    }
+}
+
+async fn run_once(
+    call: Arc<Call>,
+    key: Key,
+    work: impl Future<Output = Response>,
+) -> Result<Response> {
+    let session = &call.session;
+    let cipher = &call.gateway.cipher;
+    if let Some(saved) = key.claim(session, cipher).await? {
+        return Ok(repeat(saved));
+    }
+    let response = work.await;
+    let status = response.status();
+    if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
+        session.roll_back().await;
+        return Ok(response);
+    }
+    let (head, content) = response.into_parts();
+    let reply = Reply { status: status.as_u16(), body: body::read(content, usize::MAX).await? };
+    Ok(match key.save_reply(session, cipher, &reply).await? {
+        Some(earlier) => repeat(earlier),
+        None => Response::from_parts(head, reply.body.into()),
+    })
+}
+
+fn repeat(Reply { status, body }: Reply) -> Response {
+    let headers = [(CONTENT_TYPE.as_str(), "application/json"), ("x-idempotent-replayed", "true")];
+    (StatusCode::from_u16(status).unwrap_or_default(), headers, body).into_response()
+}

@@ -1,0 +1,84 @@
+//! The list of REST routes, and what runs around each handler.
+
+use std::sync::{Arc, LazyLock};
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::header::CONTENT_TYPE;
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::extract::Admitted;
+use super::{deliveries, events, openapi, token, webhooks};
+use crate::api::state::Api;
+use crate::api::{body, request};
+use crate::idempotency::Effect;
+use crate::infra::error::Result;
+
+/// The routes that need a token. The OpenAPI document is made from this same list.
+fn protected() -> OpenApiRouter<Arc<Api>> {
+    OpenApiRouter::new()
+        .routes(routes!(events::publish))
+        .routes(routes!(events::replay))
+        .routes(routes!(events::list_types, events::define_types))
+        .routes(routes!(webhooks::list, webhooks::create))
+        .routes(routes!(webhooks::read, webhooks::update, webhooks::delete))
+        .routes(routes!(webhooks::rotate_secret))
+        .routes(routes!(deliveries::ping))
+        .routes(routes!(deliveries::list))
+        .routes(routes!(deliveries::list_dead_letters))
+        .routes(routes!(deliveries::replay))
+}
+
+fn public() -> OpenApiRouter<Arc<Api>> {
+    OpenApiRouter::new().routes(routes!(token::issue)).routes(routes!(serve_document))
+}
+
+pub(in crate::api) fn routes(api: &Arc<Api>) -> Router<Arc<Api>> {
+    protected().route_layer(from_fn_with_state(api.clone(), run_request)).merge(public()).into()
+}
+
+/// The OpenAPI document.
+pub fn document() -> serde_json::Value {
+    openapi::describe(protected().merge(public()).into_openapi())
+}
+
+/// This document
+#[utoipa::path(
+    get, path = "/api/v1/openapi.json", operation_id = "getOpenApi", tag = "meta", security(()),
+    responses((status = OK, description = "OpenAPI 3.1", body = Object))
+)]
+async fn serve_document() -> impl IntoResponse {
+    static TEXT: LazyLock<String> = LazyLock::new(|| document().to_string());
+    ([(CONTENT_TYPE, "application/json")], TEXT.as_str())
+}
+
+/// Authenticates a request, and runs its handler with the caller and the whole body.
+async fn run_request(
+    State(api): State<Arc<Api>>,
+    incoming: Request,
+    handler: Next,
+) -> Result<Response> {
+    let (mut head, content) = incoming.into_parts();
+    let call = match request::authenticate(&api.gateway, &head.headers).await {
+        Ok((_, call)) => call,
+        Err(error) => {
+            body::discard(content);
+            return Err(error);
+        }
+    };
+    let body = body::read(content, body::MAX_BYTES).await?;
+    let effect = match head.uri.path() {
+        _ if head.method.is_safe() => Effect::Reads,
+        "/api/v1/events/" => Effect::Publishes,
+        _ => Effect::Changes,
+    };
+    let key = request::idempotency_key(&call, effect, &head, &body)?;
+    let work = |call| {
+        head.extensions.insert(Admitted { call, body });
+        handler.run(Request::from_parts(head, Default::default()))
+    };
+    request::run_http(call, effect, key, work).await
+}

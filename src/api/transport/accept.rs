@@ -1,0 +1,67 @@
+//! Content negotiation.
+
+use axum::http::HeaderMap;
+use axum::http::header::ACCEPT;
+use axum::response::Response;
+
+use super::stream_format::StreamFormat;
+use crate::api::body;
+use crate::infra::error::Result;
+
+pub(super) const JSON: &str = "application/json; charset=utf-8";
+pub(super) const GRAPHQL_JSON: &str = "application/graphql-response+json; charset=utf-8";
+
+/// What the client can read.
+#[derive(Clone, Copy)]
+pub(super) struct Accepts {
+    pub json: Option<&'static str>,
+    pub stream: Option<StreamFormat>,
+}
+
+impl Accepts {
+    pub fn of(headers: &HeaderMap) -> Self {
+        let mut accepts = Self { json: None, stream: None };
+        let mut best = 0.0;
+        let accept = headers
+            .get(ACCEPT)
+            .and_then(|value| value.to_str().ok())
+            .filter(|value| !value.is_empty());
+        for range in accept.unwrap_or("*/*").split(',') {
+            let quality = range
+                .split(';')
+                .find_map(|parameter| parameter.trim().strip_prefix("q=")?.parse().ok());
+            let quality: f32 = quality.unwrap_or(1.0);
+            let is =
+                |media_type: &str| quality > 0.0 && essence(range).eq_ignore_ascii_case(media_type);
+            if is("text/event-stream") {
+                accepts.stream = Some(StreamFormat::EventStream);
+            } else if is("multipart/mixed") {
+                accepts.stream.get_or_insert(StreamFormat::Multipart);
+            } else if is("application/graphql-response+json") && quality > best {
+                accepts.json = Some(GRAPHQL_JSON);
+                best = quality;
+            } else if ["application/json", "application/*", "*/*"].into_iter().any(is)
+                && quality > best
+            {
+                accepts.json = Some(JSON);
+                best = quality;
+            }
+        }
+        accepts
+    }
+
+    /// Wraps a single result in a stream for a client that reads nothing else.
+    pub async fn deliver(self, response: Response) -> Result<Response> {
+        match (self.json, self.stream) {
+            (None, Some(format)) if response.status().is_success() => {
+                Ok(format.single(&body::read(response.into_body(), usize::MAX).await?))
+            }
+            _ => Ok(response),
+        }
+    }
+}
+
+/// A media type without its parameters.
+pub(super) fn essence(media_type: &str) -> &str {
+    media_type.split(';').next().unwrap_or_default().trim()
+}

@@ -1,0 +1,166 @@
+//! GraphQL over HTTP, by its specification. async-graphql-axum's extractor is not used: it reads bodies
+//! without limit and runs mutations sent by GET or as a form.
+
+use std::sync::Arc;
+
+use async_graphql::Value;
+use async_graphql_axum::GraphQLResponse;
+use axum::extract::{Query, Request, State};
+use axum::http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, UPGRADE};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+
+use super::accept::{Accepts, GRAPHQL_JSON, JSON, essence};
+use super::{stream, websocket};
+use crate::api::body;
+use crate::api::error::{classify, headers};
+use crate::api::graphql::{Answer, Errors, OperationKind, Params, to_json};
+use crate::api::request::{self, IDEMPOTENCY_KEY};
+use crate::api::state::Api;
+use crate::infra::error::{Error, Problem, Result};
+
+/// Without a token there is only introspection, which needs no more than this.
+const MAX_ANONYMOUS_BYTES: usize = 128 * 1024;
+
+pub(in crate::api) async fn handle(State(api): State<Arc<Api>>, request: Request) -> Response {
+    let upgrade = request.headers().get(UPGRADE);
+    if upgrade.is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
+        return websocket::upgrade(api, request);
+    }
+    let accepts = Accepts::of(request.headers());
+    let mut response = answer(api, request, accepts).await.unwrap_or_else(refusal);
+    let headers = response.headers_mut();
+    if headers.get(CONTENT_TYPE).is_none_or(|value| value.as_bytes().starts_with(b"application/")) {
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static(accepts.json.unwrap_or(JSON)));
+    }
+    headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}
+
+async fn answer(api: Arc<Api>, request: Request, accepts: Accepts) -> Result<Response> {
+    let (head, content) = request.into_parts();
+    if let Some((status, cause)) = unsupported(&head, accepts) {
+        body::discard(content);
+        return Ok((status, refusal(Error::InvalidInput(Problem::new(cause)))).into_response());
+    }
+    let admitted = request::authenticate(&api.gateway, &head.headers).await;
+    let text = match &admitted {
+        Err(error) if error.is_transient() || error.is_internal() => {
+            body::discard(content);
+            return Err(error.clone());
+        }
+        _ if head.method != Method::POST => query_string_as_json(&head)?.into(),
+        Err(error) => body::read(content, MAX_ANONYMOUS_BYTES).await.map_err(|_| error.clone())?,
+        Ok(_) => body::read(content, body::MAX_BYTES).await?,
+    };
+    let operation = match api.engine.prepare(Params::parse(&text)?) {
+        Ok(operation) => operation,
+        Err(errors) => return accepts.deliver(refuse_document(&errors, accepts)).await,
+    };
+    let response = match (operation.kind, admitted) {
+        (OperationKind::Subscription, admitted) => {
+            let cause =
+                "a subscription needs a WebSocket, or Accept: text/event-stream or multipart/mixed";
+            let format = accepts.stream.ok_or_else(|| Error::invalid("query", cause))?;
+            let (token, call) = admitted?;
+            return Box::pin(stream::open(api, operation, token, call, format, &head)).await;
+        }
+        (OperationKind::Mutation, _) if head.method != Method::POST => {
+            let refusal = refusal(Error::invalid("query", "a mutation must be sent by POST"));
+            return Ok((StatusCode::METHOD_NOT_ALLOWED, [(ALLOW, "POST")], refusal).into_response());
+        }
+        // Introspection needs no token. Any other field fails with the reason why there is no caller.
+        (_, Err(error)) => respond(api.engine.execute(operation, Err(error)).await),
+        (kind, Ok((_, call))) => {
+            let has_key =
+                kind == OperationKind::Mutation && head.headers.contains_key(IDEMPOTENCY_KEY);
+            if has_key && operation.root_fields().len() > 1 {
+                return Err(Error::invalid(
+                    "Idempotency-Key",
+                    "covers a request of one mutation field only",
+                ));
+            }
+            let effect = operation.effect();
+            let key = request::idempotency_key(&call, effect, &head, &text)?;
+            let engine = &api.engine;
+            let work = |call| async move { respond(engine.execute(operation, Ok(call)).await) };
+            request::run_http(call, effect, key, work).await?
+        }
+    };
+    accepts.deliver(response).await
+}
+
+/// Under plain `application/json`, a well-formed request is answered 200 even if its document is invalid.
+fn refuse_document(errors: &Errors, accepts: Accepts) -> Response {
+    let status =
+        if accepts.json == Some(GRAPHQL_JSON) { StatusCode::BAD_REQUEST } else { StatusCode::OK };
+    (status, to_json(errors)).into_response()
+}
+
+fn respond(answer: Answer) -> Response {
+    match answer {
+        Answer::Written(json) => json.into_response(),
+        Answer::Executed { response, pages, cause } => {
+            // What proxies and retry policies act on gets its status; other errors are only in the body.
+            let is_fault = |error: &Error| error.is_transient() || error.is_internal();
+            let decisive = cause.filter(|it| {
+                is_fault(it) || matches!(it, Error::Unauthenticated(_) | Error::Suspended)
+            });
+            let has_data = match &response.data {
+                Value::Object(fields) => fields.values().any(|field| *field != Value::Null),
+                _ => false,
+            };
+            let response = if pages.is_empty() {
+                GraphQLResponse::from(*response).into_response()
+            } else {
+                pages.write(&response).into_response()
+            };
+            match decisive.filter(|error| !(has_data && is_fault(error))) {
+                Some(error) => (classify(&error).0, headers(&error), response).into_response(),
+                None => response,
+            }
+        }
+    }
+}
+
+fn refusal(error: Error) -> Response {
+    (classify(&error).0, headers(&error), to_json(&Errors::from(error))).into_response()
+}
+
+fn unsupported(head: &Parts, accepts: Accepts) -> Option<(StatusCode, &'static str)> {
+    let content_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let is_json =
+        content_type.is_some_and(|value| essence(value).eq_ignore_ascii_case("application/json"));
+    if accepts.json.is_none() && accepts.stream.is_none() {
+        Some((StatusCode::NOT_ACCEPTABLE, "Accept: must allow application/json."))
+    } else if head.method == Method::POST && !is_json {
+        Some((StatusCode::UNSUPPORTED_MEDIA_TYPE, "Content-Type: must be application/json."))
+    } else {
+        None
+    }
+}
+
+fn query_string_as_json(head: &Parts) -> Result<Vec<u8>> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Given {
+        query: String,
+        operation_name: Option<String>,
+        variables: Option<String>,
+        extensions: Option<String>,
+    }
+
+    let Query(given) = Query::<Given>::try_from_uri(&head.uri)
+        .map_err(|cause| Error::invalid("request", cause))?;
+    let json = |field, text: Option<String>| {
+        let text = text.filter(|text| !text.is_empty()).unwrap_or_else(|| "null".into());
+        serde_json::value::RawValue::from_string(text).map_err(|cause| Error::invalid(field, cause))
+    };
+    let variables = json("variables", given.variables)?;
+    let extensions = json("extensions", given.extensions)?;
+    let query = serde_json::json!(given.query);
+    let name = serde_json::json!(given.operation_name);
+    Ok(format!(r#"{{"query":{query},"operationName":{name},"variables":{variables},"extensions":{extensions}}}"#).into())
+}

@@ -1,0 +1,161 @@
+//! A subscription as an HTTP response that does not end: server-sent events, or Apollo's multipart.
+
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use axum::http::header::CONNECTION;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use futures::stream;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, Sleep, sleep};
+use tokio_util::sync::PollSender;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::stream_format::StreamFormat;
+use super::subscribers::{HEARTBEAT, Subscribers, Written};
+use crate::access::Token;
+use crate::api::graphql::{Errors, Operation, Resume, to_json};
+use crate::api::state::{Api, Peer};
+use crate::event::EventId;
+use crate::feed::{Interruption, LiveGrant, Sending};
+use crate::infra::error::{Error, Result};
+use crate::service::{Call, Gateway};
+
+/// How long a client has to read the end of a stream, before its connection is dropped.
+const END_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub(super) async fn open(
+    api: Arc<Api>,
+    operation: Operation,
+    token: Token,
+    call: Call,
+    format: StreamFormat,
+    head: &Parts,
+) -> Result<Response> {
+    let grant = api.gateway.live_grant(token)?;
+    let resume = match last_event_id(head) {
+        Ok(resume) => resume,
+        Err(error) => return Ok(format.single(&to_json(&Errors::from(error)))),
+    };
+    let disconnect =
+        head.extensions.get::<Peer>().map(|peer| peer.disconnect.clone()).unwrap_or_default();
+    let (chunks, mut body) = mpsc::channel(1);
+    let (opened, outcome) = oneshot::channel();
+
+    // The stream has a task of its own. hyper stops polling the body of a client that has stopped reading,
+    // and the token, the node's health and erasures still have to be checked.
+    let task = AbortOnDropHandle::new(tokio::spawn(async move {
+        let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
+        let wrapping = format.event_wrapping();
+        let mut subscriber =
+            match api.engine.subscribe(operation, call.into(), resume, &wrapping, &waker).await {
+                Ok(subscriber) => subscriber,
+                Err(errors) => return drop(opened.send(Err(errors))),
+            };
+        let _ = opened.send(Ok(subscriber.subscription.reader().cursor()));
+
+        let mut stream = EventStream {
+            format,
+            gateway: api.gateway.clone(),
+            timer: Box::pin(sleep(timer_interval(Some(&grant)))),
+            subscribers: Subscribers::new(api.gateway.clone()),
+            chunks: PollSender::new(chunks.clone()),
+        };
+        stream.subscribers.register(&waker);
+        stream.subscribers.set_grant(grant);
+        stream.subscribers.add(String::new(), subscriber);
+        let last_bytes = poll_fn(|cx| stream.poll(cx)).await;
+        drop(stream);
+
+        tokio::spawn(async move {
+            sleep(END_TIMEOUT).await;
+            disconnect.cancel();
+        });
+        let _ = chunks.send(last_bytes).await;
+    }));
+
+    let start = match outcome.await.map_err(|_| Error::Unavailable("This node is stopping."))? {
+        Ok(start) => start,
+        Err(Errors { cause: Some(error), .. }) if error.is_transient() || error.is_internal() => {
+            return Err(error);
+        }
+        Err(errors) => return Ok(format.single(&to_json(&errors))),
+    };
+    let first = match format {
+        // A client that is cut off before its first event then still resumes without a gap.
+        StreamFormat::EventStream => format!("id: {start}\n\n"),
+        StreamFormat::Multipart => format.heartbeat(),
+    };
+    let rest = stream::poll_fn(move |cx| {
+        let _ends_with_the_body = &task;
+        body.poll_recv(cx)
+    });
+    Ok(([(CONNECTION, "close")], format.response(first.into(), rest)).into_response())
+}
+
+fn last_event_id(head: &Parts) -> Result<Resume> {
+    match head.headers.get("last-event-id").filter(|value| !value.is_empty()) {
+        Some(id) => EventId::parse_cursor("Last-Event-ID", id.to_str().unwrap_or_default())
+            .map(Resume::After),
+        None => Ok(Resume::Never),
+    }
+}
+
+/// The timer is for the next heartbeat, or for the token's expiry if that comes first.
+fn timer_interval(grant: Option<&LiveGrant>) -> Duration {
+    grant.map_or(HEARTBEAT, |grant| HEARTBEAT.min(grant.time_left()))
+}
+
+struct EventStream {
+    format: StreamFormat,
+    gateway: Arc<Gateway>,
+    subscribers: Subscribers,
+    timer: Pin<Box<Sleep>>,
+    chunks: PollSender<Vec<u8>>,
+}
+
+impl EventStream {
+    /// Sends what there is to send. It is ready, with the last bytes, when the stream must end.
+    fn poll(&mut self, cx: &mut Context) -> Poll<Vec<u8>> {
+        let interrupt = |error| Poll::Ready(self.format.interruption(error));
+        if self.gateway.connections.is_shutting_down() {
+            return interrupt(Error::Unavailable("This node is restarting."));
+        }
+        let sending = match self.subscribers.check() {
+            Ok(sending) => sending,
+            Err(Interruption::Refused(error)) => return interrupt(error),
+            Err(Interruption::Unavailable) => {
+                return interrupt(Error::Unavailable("The database is unavailable."));
+            }
+        };
+        let is_heartbeat = self.timer.as_mut().poll(cx).is_ready();
+        if is_heartbeat {
+            self.timer.as_mut().reset(Instant::now() + timer_interval(self.subscribers.grant()));
+            cx.waker().wake_by_ref();
+        }
+        if !matches!(self.chunks.poll_reserve(cx), Poll::Ready(Ok(()))) {
+            self.subscribers.hold_back(is_heartbeat);
+            return Poll::Pending;
+        }
+
+        let mut chunk = if is_heartbeat { self.format.heartbeat().into() } else { Vec::new() };
+        if sending == Sending::Allowed {
+            match self.subscribers.write_events(cx, &mut chunk, Vec::reserve) {
+                Written::All => {}
+                Written::Some => cx.waker().wake_by_ref(),
+                Written::Failed { error, .. } => {
+                    return Poll::Ready(self.format.conclusion(&to_json(&Errors::from(error))));
+                }
+            }
+        }
+        if !chunk.is_empty() {
+            // If the body is gone, this task is about to be aborted.
+            let _ = self.chunks.send_item(chunk);
+        }
+        Poll::Pending
+    }
+}

@@ -1,0 +1,89 @@
+//! The framing of server-sent events and of Apollo's multipart subscriptions.
+
+use std::convert::Infallible;
+
+use axum::body::Body;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use futures::{Stream, StreamExt, stream};
+
+use crate::api::graphql::{Errors, ID_MARKER, Wrapping, to_json};
+use crate::infra::error::Error;
+
+const PART_START: &str = "\r\ncontent-type: application/json\r\n\r\n";
+const PART_END: &str = "\r\n--graphql";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum StreamFormat {
+    EventStream,
+    Multipart,
+}
+
+impl StreamFormat {
+    fn wrapping(self) -> Wrapping {
+        match self {
+            Self::EventStream => Wrapping { before: "event: next\ndata: ".into(), after: "\n\n" },
+            Self::Multipart => {
+                Wrapping { before: format!("{PART_START}{{\"payload\":"), after: "}\r\n--graphql" }
+            }
+        }
+    }
+
+    pub fn event_wrapping(self) -> Wrapping {
+        let id =
+            if self == Self::EventStream { format!("id: {}\n", *ID_MARKER) } else { String::new() };
+        Wrapping { before: id + &self.wrapping().before, ..self.wrapping() }
+    }
+
+    pub fn heartbeat(self) -> String {
+        match self {
+            Self::EventStream => ":\n\n".into(),
+            Self::Multipart => [PART_START, "{}", PART_END].concat(),
+        }
+    }
+
+    /// One last result, and the word that there will be no more.
+    pub fn conclusion(self, response: &[u8]) -> Vec<u8> {
+        let Wrapping { before, after } = self.wrapping();
+        let end = if self == Self::EventStream { "event: complete\ndata:\n\n" } else { "--\r\n" };
+        [before.as_bytes(), response, after.as_bytes(), end.as_bytes()].concat()
+    }
+
+    /// An end that the client should not take for completion, so that it connects again.
+    pub fn interruption(self, error: Error) -> Vec<u8> {
+        match self {
+            Self::EventStream => Vec::new(),
+            Self::Multipart => {
+                let errors = to_json(&Errors::from(error).errors);
+                let start = format!("{PART_START}{{\"payload\":null,\"errors\":");
+                [start.as_bytes(), &errors, b"}", PART_END.as_bytes(), b"--\r\n"].concat()
+            }
+        }
+    }
+
+    /// The response, with its first bytes, which make proxies pass the headers on at once.
+    pub fn response(
+        self,
+        first: Vec<u8>,
+        rest: impl Stream<Item = Vec<u8>> + Send + 'static,
+    ) -> Response {
+        let (content_type, preamble) = match self {
+            Self::EventStream => ("text/event-stream; charset=utf-8", ""),
+            Self::Multipart => {
+                ("multipart/mixed; boundary=\"graphql\"; subscriptionSpec=\"1.0\"", PART_END)
+            }
+        };
+        let chunks = stream::iter([[preamble.as_bytes(), &first].concat()])
+            .chain(rest)
+            .map(Ok::<_, Infallible>);
+        (
+            [(CONTENT_TYPE.as_str(), content_type), ("x-accel-buffering", "no")],
+            Body::from_stream(chunks),
+        )
+            .into_response()
+    }
+
+    pub fn single(self, response: &[u8]) -> Response {
+        self.response(self.conclusion(response), stream::empty())
+    }
+}

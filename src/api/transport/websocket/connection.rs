@@ -1,0 +1,324 @@
+//! One socket's loop. It feeds the [`Protocol`] with messages and time, and carries out its answers.
+//!
+//! The loop is a single future with one waker and one timer, which keeps an idle subscriber at a few kilobytes.
+//!
+//! Messages take effect in the order sent: while an operation is starting, the next message is not read.
+//! So a client that subscribes and then publishes on the same socket gets its own event.
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use futures::FutureExt;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::frames::{self, End, Frames};
+use super::message::{self, Close, Dialect};
+use super::protocol::{Action, Protocol, SHUTDOWN_TIMEOUT};
+use super::task::{self, Done, StartOperation};
+use super::timer::Timer;
+use crate::api::graphql::{OperationKind, Params};
+use crate::api::state::Api;
+use crate::api::transport::subscribers::{Subscribers, Written};
+use crate::feed::{Interruption, Sending};
+use crate::infra::error::Error;
+use crate::infra::metrics::METRICS;
+use crate::poll::Health;
+
+const MAX_SUBSCRIPTIONS: usize = 200;
+/// A client that sends without reading is no longer read once this much waits for it.
+const MAX_UNSENT_BYTES: usize = 1 << 20;
+const MESSAGES_PER_WAKE_UP: usize = 32;
+/// The timer for a ping runs this late, so that on a busy feed the ping shares a write with events.
+const PING_DELAY: Duration = Duration::from_millis(250);
+
+thread_local! {
+    /// Where frames are built, for all the sockets of a thread.
+    static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
+
+pub struct Connection {
+    api: Arc<Api>,
+    frames: Frames,
+    protocol: Protocol,
+    subscribers: Subscribers,
+    task: Option<AbortOnDropHandle<Done>>,
+    timer: Timer,
+}
+
+impl Connection {
+    pub fn new(
+        api: Arc<Api>,
+        frames: Frames,
+        dialect: Dialect,
+        authorization: Option<Box<str>>,
+    ) -> Box<Self> {
+        METRICS.sockets.inc();
+        let protocol = Protocol::new(dialect, authorization, Instant::now());
+        let timer = Timer::new(protocol.next_timeout());
+        let subscribers = Subscribers::new(api.gateway.clone());
+        Box::new(Self { api, frames, protocol, subscribers, task: None, timer })
+    }
+
+    pub async fn run(mut self: Box<Self>) {
+        let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
+        self.subscribers.register(&waker);
+        let end = poll_fn(|cx| self.advance(cx).err().map_or(Poll::Pending, Poll::Ready)).await;
+        Box::pin(self.close(end)).await;
+    }
+
+    /// Does all that can be done now, and leaves a waker with everything that the socket waits for.
+    fn advance(&mut self, cx: &mut Context) -> Result<(), End> {
+        let now = Instant::now();
+        if self.api.gateway.connections.is_shutting_down() {
+            self.timer.set_no_later_than(self.protocol.begin_shutdown(now));
+        }
+        let may_send = match self.subscribers.check() {
+            Ok(sending) => sending == Sending::Allowed,
+            Err(Interruption::Unavailable) => return Err(Some(Close::TRY_AGAIN)),
+            Err(Interruption::Refused(error)) => return Err(Some(Close::forbidden(error))),
+        };
+        // While a token cannot be checked, it starts no query either.
+        let may_receive = may_send || self.subscribers.grant().is_none();
+        let has_unread = may_receive && self.receive(cx)?;
+        if self.protocol.take_heartbeat(now)? {
+            self.send_heartbeat();
+        }
+        if self.protocol.is_shutting_down() {
+            self.prepare_to_close(now)?;
+        }
+
+        if self.frames.poll_flush(cx)?.is_pending() {
+            self.subscribers.hold_back(false);
+        } else {
+            let has_more =
+                may_send && !self.protocol.is_shutting_down() && self.send_events(cx, now)?;
+            if has_more || has_unread {
+                cx.waker().wake_by_ref();
+            }
+        }
+        if self.timer.is_due(now) {
+            self.reset_timer(now);
+        }
+        self.timer.watch(cx);
+        Ok(())
+    }
+
+    /// Handles the client's messages, and says whether it stopped with some possibly unread.
+    fn receive(&mut self, cx: &mut Context) -> Result<bool, End> {
+        for _ in 0..MESSAGES_PER_WAKE_UP {
+            if self.poll_task(cx)?.is_pending() {
+                return Ok(false);
+            }
+            if self.frames.unsent_bytes() > MAX_UNSENT_BYTES {
+                return Ok(true);
+            }
+            let Poll::Ready(text) = self.frames.poll_text(cx)? else { return Ok(false) };
+            if let Some(text) = text {
+                let action = self.protocol.on_message(&text, |id| self.subscribers.has(id))?;
+                self.perform(cx, action)?;
+            }
+        }
+        cx.waker().wake_by_ref();
+        Ok(true)
+    }
+
+    fn perform(&mut self, cx: &Context, action: Action) -> Result<(), Close> {
+        match action {
+            Action::Nothing => {}
+            Action::Authenticate { authorization } => {
+                self.spawn(task::authenticate(self.api.clone(), authorization))
+            }
+            Action::Start { id, payload } => self.start_operation(cx, id, payload)?,
+            Action::Stop { id, reply } => {
+                if self.subscribers.complete(&id)
+                    && let Some(reply) = reply
+                {
+                    self.frames.queue_text(reply);
+                }
+            }
+            Action::Send(text) => self.frames.queue_text(text),
+            Action::ConfirmPositions => {
+                for (position, _) in self.subscribers.positions() {
+                    position.confirm();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn spawn(&mut self, work: impl Future<Output = Done> + Send + 'static) {
+        self.task = Some(AbortOnDropHandle::new(tokio::spawn(work)));
+    }
+
+    fn start_operation(
+        &mut self,
+        cx: &Context,
+        id: String,
+        payload: &RawValue,
+    ) -> Result<(), Close> {
+        let params = Params::parse(payload.get().as_bytes()).map_err(Close::bad_request)?;
+        self.subscribers.complete(&id);
+        let dialect = self.protocol.dialect;
+        let is_full = self.subscribers.count() == MAX_SUBSCRIPTIONS;
+        match self.api.engine.prepare(params) {
+            Ok(operation) if is_full && operation.kind == OperationKind::Subscription => {
+                let error = Error::too_large("subscriptions", "a socket may have at most 200");
+                self.frames.queue_text(dialect.error(&id, &error.into()));
+            }
+            Ok(operation) => {
+                let grant =
+                    self.subscribers.grant().expect("the protocol starts nothing before the token");
+                let caller = grant.grant().clone();
+                let start = StartOperation {
+                    api: self.api.clone(),
+                    caller,
+                    dialect,
+                    id,
+                    operation,
+                    waker: cx.waker().clone(),
+                };
+                self.spawn(start.run());
+            }
+            Err(errors) => self.frames.queue_text(dialect.error(&id, &errors)),
+        }
+        Ok(())
+    }
+
+    /// Handles the outcome of the task. It is ready when no task is running.
+    fn poll_task(&mut self, cx: &mut Context) -> Poll<Result<(), Close>> {
+        let Some(task) = &mut self.task else { return Poll::Ready(Ok(())) };
+        let done = ready!(task.poll_unpin(cx))
+            .unwrap_or(Done::Closing(Close::new(1013, "Internal error")));
+        self.task = None;
+        match done {
+            Done::Authenticated(grant) => {
+                let now = Instant::now();
+                for text in self.protocol.on_authenticated(now) {
+                    self.frames.queue_text(text);
+                }
+                self.timer.set_no_later_than(now + grant.time_left());
+                self.subscribers.set_grant(grant);
+                // The token may have been revoked since the task checked it.
+                cx.waker().wake_by_ref();
+            }
+            Done::Subscribed(id, subscriber) => self.subscribers.add(id, subscriber),
+            Done::Answered(id, result) => {
+                self.frames.queue_text(result);
+                self.frames.queue_text(message::complete(&id));
+            }
+            Done::Failed(id, errors) => {
+                self.frames.queue_text(self.protocol.dialect.error(&id, &errors))
+            }
+            Done::Closing(close) => return Poll::Ready(Err(close)),
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Writes one chunk of events, and says whether another is due at once.
+    fn send_events(&mut self, cx: &mut Context, now: Instant) -> Result<bool, End> {
+        BUFFER.with_borrow_mut(|out| {
+            out.clear();
+            let written = self.subscribers.write_events(cx, out, frames::put_text_header);
+            let has_more = !matches!(written, Written::All);
+            if let Written::Failed { id, error } = written {
+                frames::put_text(out, self.protocol.dialect.error(&id, &error.into()).as_bytes());
+            }
+            self.protocol.confirmation.note_sent(out.len());
+            if self.next_ping_at(now).is_some_and(|due_at| due_at <= now) {
+                frames::put_text(out, self.ask_for_confirmation(now).as_bytes());
+            }
+            self.plan_ping(now);
+            if !out.is_empty() {
+                self.frames.write(out)?;
+            }
+            Ok(has_more || self.frames.unsent_bytes() > 0)
+        })
+    }
+
+    fn send_heartbeat(&mut self) {
+        for (position, sent) in self.subscribers.positions() {
+            position.keep_up(sent);
+        }
+        if self.frames.unsent_bytes() > 0 {
+            return self.subscribers.hold_back(true);
+        }
+        self.frames.queue_ping();
+        if let Some(text) = self.protocol.heartbeat_message() {
+            self.frames.queue_text(text);
+        }
+    }
+
+    fn has_unconfirmed_events(&mut self) -> bool {
+        self.subscribers.positions().any(|(position, _)| position.needs_asking())
+    }
+
+    /// When the client should next be asked to confirm its events, if it should be.
+    fn next_ping_at(&mut self, now: Instant) -> Option<Instant> {
+        let interval = self.api.gateway.positions.confirm_interval();
+        self.protocol.confirmation.next_ask(now, interval).filter(|_| self.has_unconfirmed_events())
+    }
+
+    fn plan_ping(&mut self, now: Instant) {
+        if let Some(due_at) = self.next_ping_at(now)
+            && due_at + PING_DELAY > now
+        {
+            self.timer.set_no_later_than(due_at + PING_DELAY);
+        }
+    }
+
+    /// Returns the ping to send.
+    fn ask_for_confirmation(&mut self, now: Instant) -> String {
+        for (position, sent) in self.subscribers.positions() {
+            position.ask(sent);
+        }
+        self.protocol.confirmation.ask(now)
+    }
+
+    fn reset_timer(&mut self, now: Instant) {
+        self.timer.set(self.protocol.next_timeout());
+        if let Some(grant) = self.subscribers.grant() {
+            self.timer.set_no_later_than(now + grant.time_left());
+        }
+        self.plan_ping(now);
+    }
+
+    /// During a shutdown, has the client confirm the events that it has, and then closes.
+    fn prepare_to_close(&mut self, now: Instant) -> Result<(), Close> {
+        if !self.protocol.confirmation.is_awaited() && self.has_unconfirmed_events() {
+            let ping = self.ask_for_confirmation(now);
+            self.frames.queue_text(ping);
+        }
+        self.protocol.check_shutdown(now, self.task.is_some())
+    }
+
+    async fn close(&mut self, end: End) {
+        let has_positions = self.subscribers.positions().next().is_some();
+        let may_have_failed_over = end == Some(Close::TRY_AGAIN);
+        if may_have_failed_over {
+            self.subscribers.restore_positions();
+        }
+        self.subscribers.disconnect();
+        self.task = None;
+
+        // The client will reconnect at once, perhaps to another node, and must find its positions there.
+        let will_reconnect = may_have_failed_over || end == Some(Close::RESTART);
+        if has_positions && will_reconnect && self.api.gateway.status.health() != Health::Lost {
+            let _ = timeout(SHUTDOWN_TIMEOUT, self.api.gateway.positions.flush()).await;
+        }
+        if let Some(text) = end.as_ref().and_then(|close| self.protocol.message_before(close)) {
+            self.frames.queue_text(text);
+        }
+        self.frames.close(end).await;
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        METRICS.sockets.dec();
+    }
+}

@@ -1,0 +1,70 @@
+//! Upgrades an HTTP request to a WebSocket.
+
+use std::sync::Arc;
+
+use axum::extract::Request;
+use axum::http::header::{
+    CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_PROTOCOL,
+    SEC_WEBSOCKET_VERSION, UPGRADE,
+};
+use axum::http::{Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
+use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
+
+use super::connection::Connection;
+use super::frames::Frames;
+use super::message::{Close, Dialect};
+use crate::api::request;
+use crate::api::state::Api;
+use crate::infra::error::Error;
+
+pub fn upgrade(api: Arc<Api>, mut request: Request) -> Response {
+    let upgrade = hyper::upgrade::on(&mut request);
+    let headers = request.headers();
+    let is_valid = request.method() == Method::GET
+        && headers.get(SEC_WEBSOCKET_VERSION).is_some_and(|it| it == "13");
+    let Some(key) = headers.get(SEC_WEBSOCKET_KEY).filter(|_| is_valid) else {
+        let refusal =
+            Error::invalid("Upgrade", "needs GET, Sec-WebSocket-Key and Sec-WebSocket-Version: 13");
+        return ([(SEC_WEBSOCKET_VERSION, "13")], refusal).into_response();
+    };
+    let offers =
+        headers.get_all(SEC_WEBSOCKET_PROTOCOL).iter().filter_map(|value| value.to_str().ok());
+    let dialect = Dialect::choose(offers.flat_map(|list| list.split(',')));
+    let authorization = request::authorization(headers).map(Box::from);
+    api.sockets.spawn(start(api.clone(), upgrade, dialect, authorization));
+
+    let accept = [(SEC_WEBSOCKET_ACCEPT, derive_accept_key(key.as_bytes()))];
+    let protocol = dialect.map(|dialect| [(SEC_WEBSOCKET_PROTOCOL, dialect.subprotocol())]);
+    (
+        StatusCode::SWITCHING_PROTOCOLS,
+        [(CONNECTION, "upgrade"), (UPGRADE, "websocket")],
+        accept,
+        protocol,
+        (),
+    )
+        .into_response()
+}
+
+async fn start(
+    api: Arc<Api>,
+    upgrade: OnUpgrade,
+    dialect: Option<Dialect>,
+    authorization: Option<Box<str>>,
+) {
+    let Ok(Ok(parts)) = upgrade.await.map(|upgraded| upgraded.downcast::<TokioIo<TcpStream>>())
+    else {
+        return;
+    };
+    let mut frames = Frames::new(parts.io.into_inner(), parts.read_buf.to_vec()).await;
+    match dialect {
+        // A task of its own, so that an idle socket holds none of what the handshake needed.
+        Some(dialect) => drop(
+            api.sockets.spawn(Connection::new(api.clone(), frames, dialect, authorization).run()),
+        ),
+        None => frames.close(Some(Close::new(4406, "Subprotocol not acceptable"))).await,
+    }
+}

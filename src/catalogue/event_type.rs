@@ -1,0 +1,100 @@
+//! One entry of a catalogue, and the rules for defining one.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::event::json::{self, Payload};
+use crate::event::name;
+use crate::infra::error::{Error, Result};
+use crate::scope::{self, Scopes};
+
+const MAX_EXAMPLE_BYTES: usize = 16 * 1024;
+
+/// An entry of the catalogue.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct EventType {
+    pub name: String,
+    pub category: String,
+    /// A reader needs all of these.
+    pub scopes: Scopes,
+    pub description: Option<String>,
+    /// A sample of the event's `data`.
+    pub example: Option<Box<RawValue>>,
+    /// An event of this name but of another category also needs `<that category>:read`.
+    #[serde(skip_serializing)]
+    pub guards_other_categories: bool,
+}
+
+impl EventType {
+    /// Whether an event of this category needs `<category>:read` besides the entry's scopes.
+    #[inline]
+    pub fn guards(&self, category: &str) -> bool {
+        self.guards_other_categories && self.category != category
+    }
+}
+
+/// An entry to add to the catalogue, or to replace the one of the same name.
+#[derive(Deserialize)]
+#[serde(remote = "Self", deny_unknown_fields)]
+pub struct EventTypeInput {
+    pub name: String,
+    pub category: String,
+    /// Read scopes. Default: `<category>:read`.
+    pub scopes: Option<Vec<String>>,
+    pub description: Option<String>,
+    pub example: Option<Box<RawValue>>,
+}
+
+json::deserialize_from_object_only!(EventTypeInput, "an event type as a JSON object");
+
+pub fn validate(inputs: Vec<EventTypeInput>) -> Result<Vec<EventType>> {
+    if inputs.len() > 1000 {
+        return Err(Error::too_large("types", "at most 1,000 per call"));
+    }
+    let mut seen = HashSet::new();
+    let mut types = Vec::with_capacity(inputs.len());
+    for (index, input) in inputs.into_iter().enumerate() {
+        let entry = input.into_entry().map_err(|error| error.in_item("types", index))?;
+        if !seen.insert(entry.name.clone()) {
+            return Err(Error::invalid("name", "is given twice").in_item("types", index));
+        }
+        types.push(entry);
+    }
+    Ok(types)
+}
+
+impl EventTypeInput {
+    fn into_entry(self) -> Result<EventType> {
+        let Self { name, category, scopes, description, example } = self;
+        name::check("name", &name, name::ascii)?;
+        name::check("category", &category, name::ascii)?;
+        name::check("description", description.as_deref().unwrap_or(""), name::description)?;
+        let scopes = match scopes.filter(|scopes| !scopes.is_empty()) {
+            Some(scopes) => Scopes::parse_reads(scopes).map_err(|error| match error.problem() {
+                // The item that the error will name is the type, so the scope's own index is left out.
+                Some(problem) if problem.item.is_some() => Error::invalid("scopes", &problem.cause),
+                _ => error,
+            })?,
+            None => vec![scope::of_category(&category)].into(),
+        };
+        let example = example.map(compact_example).transpose()?;
+        Ok(EventType {
+            name,
+            category,
+            scopes,
+            description,
+            example,
+            guards_other_categories: false,
+        })
+    }
+}
+
+fn compact_example(example: Box<RawValue>) -> Result<Box<RawValue>> {
+    let example = Payload::object(example).map_err(|cause| Error::invalid("example", cause))?;
+    if example.as_str().len() > MAX_EXAMPLE_BYTES {
+        return Err(Error::too_large("example", "is larger than 16 KiB"));
+    }
+    Ok(RawValue::from_string(example.as_str().into()).expect("a payload is valid JSON"))
+}

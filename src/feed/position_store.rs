@@ -1,0 +1,235 @@
+//! The positions table, written in batches by one task.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, oneshot};
+use tokio::time::{Instant, sleep, timeout};
+use uuid::Uuid;
+
+use crate::event::EventId;
+use crate::infra::db::batch::ExpiredRows;
+use crate::infra::db::{Database, Dedicated, OutageLog};
+use crate::infra::error::{Error, Result};
+
+/// The positions of running subscriptions only matter if this node dies, and then a late one costs
+/// duplicates, never events. So they are saved less often the more of them there are.
+const MIN_SAVE_INTERVAL: Duration = Duration::from_millis(100);
+const MAX_SAVE_INTERVAL: Duration = Duration::from_secs(10);
+const SAVE_INTERVAL_PER_POSITION: Duration = Duration::from_millis(2);
+
+#[derive(Default)]
+pub struct PositionStore {
+    pending: Mutex<Pending>,
+    wake: Notify,
+    /// How many positions are in use on this node.
+    pub(super) in_use: AtomicU32,
+}
+
+/// Maps are ordered so that nodes lock rows in the same order.
+#[derive(Default)]
+struct Pending {
+    opens: BTreeMap<Uuid, Open>,
+    /// Positions of running subscriptions, which are written at intervals.
+    later: BTreeMap<Uuid, EventId>,
+    /// Positions that go into the next write.
+    urgent: BTreeMap<Uuid, EventId>,
+    deletes: Vec<Uuid>,
+    flushes: Vec<oneshot::Sender<()>>,
+}
+
+struct Open {
+    is_named: bool,
+    start: EventId,
+    replies: Vec<oneshot::Sender<Result<EventId>>>,
+    /// No caller will ask again, so it is kept until it has been written.
+    is_restore: bool,
+}
+
+impl Pending {
+    fn add_open(&mut self, key: Uuid, is_named: bool, start: EventId) -> &mut Open {
+        let new = Open { is_named, start, replies: Vec::new(), is_restore: false };
+        let open = self.opens.entry(key).or_insert(new);
+        open.start = open.start.min(start);
+        open
+    }
+}
+
+impl PositionStore {
+    /// How often each client is asked to confirm: every second, or up to every five on a crowded node,
+    /// where the answers would otherwise cost as much as the events.
+    #[inline]
+    pub fn confirm_interval(&self) -> Duration {
+        Duration::from_millis(
+            (3 * u64::from(self.in_use.load(Ordering::Relaxed))).clamp(1000, 5000),
+        )
+    }
+
+    pub(super) async fn open(&self, key: Uuid, is_named: bool, start: EventId) -> Result<EventId> {
+        let (reply, answer) = oneshot::channel();
+        self.save_now(key);
+        self.pending.lock().add_open(key, is_named, start).replies.push(reply);
+        self.wake.notify_one();
+        answer.await.unwrap_or(Err(Error::Unavailable("The position could not be stored.")))
+    }
+
+    /// Stores a position again, unless the table still has it.
+    pub(super) fn restore(&self, key: Uuid, is_named: bool, cursor: EventId) {
+        self.pending.lock().add_open(key, is_named, cursor).is_restore = true;
+        self.wake.notify_one();
+    }
+
+    pub(super) fn save(&self, key: Uuid, cursor: EventId) {
+        raise(&mut self.pending.lock().later, key, cursor);
+    }
+
+    /// Writes this position now, if it is waiting: its client may be about to ask another node for it.
+    pub(super) fn save_now(&self, key: Uuid) {
+        let mut pending = self.pending.lock();
+        if let Some(cursor) = pending.later.remove(&key) {
+            raise(&mut pending.urgent, key, cursor);
+            self.wake.notify_one();
+        }
+    }
+
+    pub(super) fn delete(&self, key: Uuid) {
+        self.pending.lock().deletes.push(key);
+        self.wake.notify_one();
+    }
+
+    /// Resolves once the positions of the subscriptions dropped so far are committed.
+    pub fn flush(&self) -> impl Future<Output = ()> + use<> {
+        let (reply, answer) = oneshot::channel();
+        self.pending.lock().flushes.push(reply);
+        self.wake.notify_one();
+        async move { answer.await.unwrap_or(()) }
+    }
+
+    pub async fn run(self: Arc<Self>, database: Database) {
+        let mut connection = Dedicated::new(&database, Duration::from_secs(5));
+        connection.reserve().await;
+        let outages = OutageLog::new("writing positions");
+        let mut saved_all_at = Instant::now();
+        loop {
+            let _ = timeout(MIN_SAVE_INTERVAL, self.wake.notified()).await;
+            let mut batch = self.take(&mut saved_all_at);
+            if batch.opens.is_empty() && batch.urgent.is_empty() && batch.deletes.is_empty() {
+                continue;
+            }
+            if outages.note(write(&mut connection, &mut batch).await).is_err() {
+                self.put_back(batch);
+                sleep(MIN_SAVE_INTERVAL).await;
+            }
+        }
+    }
+
+    fn take(&self, saved_all_at: &mut Instant) -> Pending {
+        let mut pending = self.pending.lock();
+        let mut batch = std::mem::take(&mut *pending);
+        let interval = SAVE_INTERVAL_PER_POSITION * batch.later.len() as u32;
+        if saved_all_at.elapsed() >= interval.clamp(MIN_SAVE_INTERVAL, MAX_SAVE_INTERVAL) {
+            *saved_all_at = Instant::now();
+            for (key, cursor) in std::mem::take(&mut batch.later) {
+                raise(&mut batch.urgent, key, cursor);
+            }
+        }
+        pending.later = std::mem::take(&mut batch.later);
+        batch
+    }
+
+    /// Keeps the saves for the next try. Callers waiting to open are told to come back.
+    fn put_back(&self, batch: Pending) {
+        let mut pending = self.pending.lock();
+        for (key, cursor) in batch.urgent {
+            raise(&mut pending.urgent, key, cursor);
+        }
+        for (key, open) in batch.opens.into_iter().filter(|(_, open)| open.is_restore) {
+            pending.add_open(key, open.is_named, open.start).is_restore = true;
+        }
+        pending.deletes.extend(batch.deletes);
+        pending.flushes.extend(batch.flushes);
+    }
+}
+
+fn raise(cursors: &mut BTreeMap<Uuid, EventId>, key: Uuid, cursor: EventId) {
+    let held = cursors.entry(key).or_insert(cursor);
+    *held = cursor.max(*held);
+}
+
+async fn write(connection: &mut Dedicated, batch: &mut Pending) -> Result<()> {
+    if !batch.urgent.is_empty() {
+        let save = sqlx::query(include_str!("sql/save.sql"))
+            .bind(Vec::from_iter(batch.urgent.keys().copied()))
+            .bind(Vec::from_iter(batch.urgent.values().copied()));
+        connection.read_committed(async move |db| Ok(save.execute(db).await?)).await?;
+    }
+    if !batch.deletes.is_empty() {
+        let delete =
+            sqlx::query("delete from feedgate.positions where key = any($1)").bind(&batch.deletes);
+        connection.read_committed(async move |db| Ok(delete.execute(db).await?)).await?;
+        batch.deletes.clear();
+    }
+    if !batch.opens.is_empty() {
+        let open = sqlx::query_as(include_str!("sql/open.sql"))
+            .bind(Vec::from_iter(batch.opens.keys().copied()))
+            .bind(Vec::from_iter(batch.opens.values().map(|open| open.start)))
+            .bind(Vec::from_iter(batch.opens.values().map(|open| open.is_named)));
+        let stored: Vec<(Uuid, EventId)> =
+            connection.read_committed(async move |db| Ok(open.fetch_all(db).await?)).await?;
+        for (key, cursor) in stored {
+            for reply in batch.opens.remove(&key).into_iter().flat_map(|open| open.replies) {
+                let _ = reply.send(Ok(cursor));
+            }
+        }
+    }
+    Ok(())
+}
+
+pub const EXPIRED_POSITIONS: ExpiredRows = ExpiredRows {
+    table: "positions",
+    condition: "used_at < now() - case when named then interval '1 year' else interval '30 days' end",
+};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_position_that_is_saved_now_reaches_the_table_whatever_writes_fail() {
+        for seed in 0..300 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let store = PositionStore::default();
+            let mut saved_all_at = Instant::now();
+            let mut highest = BTreeMap::new();
+            let mut must_be_written = BTreeMap::new();
+            let mut table = BTreeMap::new();
+
+            for _ in 0..100 {
+                let key = Uuid::from_u128(rng.u128(..4));
+                match rng.u8(..5) {
+                    0 | 1 => {
+                        let cursor = EventId::from_tick(rng.i64(0..1000), 0);
+                        store.save(key, cursor);
+                        raise(&mut highest, key, cursor);
+                    }
+                    2 => {
+                        store.save_now(key);
+                        must_be_written.extend(highest.get(&key).map(|cursor| (key, *cursor)));
+                    }
+                    3 => store.put_back(store.take(&mut saved_all_at)),
+                    _ => {
+                        for (key, cursor) in store.take(&mut saved_all_at).urgent {
+                            raise(&mut table, key, cursor);
+                        }
+                        for (key, cursor) in &must_be_written {
+                            assert!((cursor..=&highest[key]).contains(&&table[key]), "seed {seed}");
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! A limit on how many of the node's connections one kind of work may use at a time.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use sqlx::postgres::PgTransactionManager;
+use sqlx::{Connection, PgConnection};
+use sqlx_core::transaction::TransactionManager;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::database::{OpenConnection, Priority};
+use super::{BEGIN_BRIEF, Database, within};
+use crate::infra::error::{Error, Result};
+
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct Pool {
+    database: Database,
+    permits: Arc<Semaphore>,
+    priority: Priority,
+}
+
+/// A connection in use. Dropping it rolls back its transaction, and gives it back.
+pub struct Pooled {
+    database: Database,
+    held: Option<(OpenConnection, OwnedSemaphorePermit)>,
+}
+
+impl Pool {
+    pub fn new(database: &Database, size: usize) -> Self {
+        let permits = Arc::new(Semaphore::new(size));
+        Self { database: database.clone(), permits, priority: Priority::Pool }
+    }
+
+    pub(super) fn for_one_loop(database: &Database) -> Self {
+        Self { priority: Priority::Loop, ..Self::new(database, 1) }
+    }
+
+    pub fn database(&self) -> &Database {
+        &self.database
+    }
+
+    pub async fn acquire(&self) -> Result<Pooled> {
+        let permit = self.permits.clone().acquire_owned();
+        let permit =
+            within(ACQUIRE_TIMEOUT, async { Ok(permit.await.expect("never closed")) }).await?;
+        let obtain = Box::pin(self.database.obtain(self.priority));
+        let obtained = within(ACQUIRE_TIMEOUT + self.database.connect_time(), obtain).await;
+        if self.priority == Priority::Pool {
+            self.database.set_cannot_connect(obtained.is_err());
+        }
+        let mut open = obtained?;
+        open.last_used = Instant::now();
+        Ok(Pooled { database: self.database.clone(), held: Some((open, permit)) })
+    }
+
+    /// Closes the node's idle connections. After a failure to connect it also tries again, because a
+    /// node that is not ready gets no request that would.
+    pub async fn maintain(self) {
+        loop {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            self.database.close_idle().await;
+            if self.database.cannot_connect() {
+                let _ = self.acquire().await;
+            }
+        }
+    }
+}
+
+impl Pooled {
+    /// Runs `work` within `limit`. If it finds the wrong server, all of the node's connections are replaced.
+    pub async fn run<T>(
+        &mut self,
+        limit: Duration,
+        work: impl AsyncFnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        self.open_mut().last_used = Instant::now();
+        let outcome = within(limit, work(self)).await;
+        if outcome.as_ref().is_err_and(Error::is_from_wrong_server)
+            && self.database.is_current(self.open())
+        {
+            self.database.reconnect_all();
+        }
+        outcome
+    }
+
+    /// Runs statements that write, at READ COMMITTED whatever the database's default is.
+    ///
+    /// Under a stricter level they would fail whenever another node had just written the same row.
+    /// Only then do they get a transaction, which costs two more round trips.
+    pub async fn read_committed<T>(
+        &mut self,
+        work: impl AsyncFnOnce(&mut PgConnection) -> Result<T>,
+    ) -> Result<T> {
+        if self.open().defaults_to_read_committed || self.is_in_transaction() {
+            return work(self).await;
+        }
+        let mut transaction = self.begin_with(BEGIN_BRIEF).await?;
+        let value = work(&mut transaction).await?;
+        transaction.commit().await?;
+        Ok(value)
+    }
+
+    /// For a connection that was kept between uses. One that is no longer usable is closed.
+    pub(super) async fn if_usable(mut self) -> Option<Self> {
+        let (open, _) = self.held.as_mut()?;
+        if self.database.is_usable(open).await {
+            return Some(self);
+        }
+        self.held = None;
+        None
+    }
+
+    fn open(&self) -> &OpenConnection {
+        &self.held.as_ref().expect("held until dropped").0
+    }
+
+    fn open_mut(&mut self) -> &mut OpenConnection {
+        &mut self.held.as_mut().expect("held until dropped").0
+    }
+}
+
+impl Deref for Pooled {
+    type Target = PgConnection;
+
+    fn deref(&self) -> &PgConnection {
+        &self.open().connection
+    }
+}
+
+impl DerefMut for Pooled {
+    fn deref_mut(&mut self) -> &mut PgConnection {
+        &mut self.open_mut().connection
+    }
+}
+
+impl Drop for Pooled {
+    fn drop(&mut self) {
+        let Some((mut open, permit)) = self.held.take() else { return };
+        while open.connection.is_in_transaction() {
+            PgTransactionManager::start_rollback(&mut open.connection);
+        }
+        let database = self.database.clone();
+        tokio::spawn(async move {
+            database.take_back(open).await;
+            drop(permit);
+        });
+    }
+}

@@ -1,0 +1,286 @@
+//! The task that polls.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use foldhash::HashSet;
+use tokio::sync::mpsc;
+use tokio::time::{MissedTickBehavior, interval, timeout};
+
+use super::status::{RunningPoll, Status, Update};
+use crate::access::{AccessCache, Refresh, RefresherHandle};
+use crate::changes::{Changes, Kind};
+use crate::connections::Connections;
+use crate::event::{EventId, Feed};
+use crate::infra::db::{Database, Dedicated, ServerId};
+use crate::infra::error::{Error, Result};
+use crate::log::failover::{self, PreviousServer};
+use crate::log::{Appended, Heads};
+use crate::tail::{Advance, Follower, Tail};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const POLL_TIMEOUT: Duration = Duration::from_secs(4);
+/// A poll applies access changes before it reads the events that came after them. If the refresh takes
+/// longer than this, the log is read meanwhile.
+const REFRESH_WAIT: Duration = Duration::from_millis(100);
+
+/// What the poller keeps up to date.
+#[derive(Clone)]
+pub struct Caches {
+    pub status: Arc<Status>,
+    pub access: Arc<AccessCache>,
+    pub tail: Arc<Tail>,
+    pub connections: Arc<Connections>,
+}
+
+pub struct Poller {
+    status: Arc<Status>,
+    access: Arc<AccessCache>,
+    connections: Arc<Connections>,
+    follower: Follower,
+    refresher: RefresherHandle,
+    connection: Dedicated,
+    /// The batches that this node's writer and outbox have committed.
+    own_batches: mpsc::Receiver<Appended>,
+    /// What the last poll found. After a failover, it is all that is known of the previous server.
+    last_seen: Option<PreviousServer>,
+    /// A poll that does not count until the access cache has reached its heads.
+    awaiting_refresh: Option<(RunningPoll, Heads)>,
+}
+
+impl Poller {
+    /// Loads the access cache, and starts the tail at the log's head.
+    pub async fn start(
+        database: &Database,
+        caches: Caches,
+        refresher: RefresherHandle,
+        own_batches: mpsc::Receiver<Appended>,
+    ) -> Result<Self> {
+        let Caches { status, access, tail, connections } = caches;
+        let mut poller = Self {
+            status,
+            access,
+            connections,
+            follower: Follower { tail },
+            refresher,
+            connection: Dedicated::new(database, POLL_TIMEOUT),
+            own_batches,
+            last_seen: None,
+            awaiting_refresh: None,
+        };
+        let asked_at = Instant::now();
+        let heads = poller.adopt_server().await?;
+        poller.remember(&heads, asked_at);
+        poller.follower.tail.jump_to(heads.head);
+        database.set_server(heads.server);
+        Ok(poller)
+    }
+
+    pub async fn run(mut self) {
+        let mut ticks = interval(POLL_INTERVAL);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                Some(batch) = self.own_batches.recv() => {
+                    if self.add_own_batch(batch) {
+                        continue;
+                    }
+                }
+                changes = self.refresher.finished(), if self.awaiting_refresh.is_some() => {
+                    let outcome = self.finish_refresh(changes);
+                    let _ = self.status.outages.note(outcome);
+                }
+                () = self.status.poll_wanted.notified(), if !self.status.outages.is_failing() => {}
+                _ = ticks.tick() => self.follower.tail.evict(),
+            }
+            let outcome = if self.awaiting_refresh.is_some() {
+                self.poll_log_only().await
+            } else {
+                self.poll().await
+            };
+            // A poll that still waits for its refresh has not shown that an outage is over.
+            if outcome.is_err() || self.awaiting_refresh.is_none() {
+                let _ = self.status.outages.note(outcome);
+            }
+        }
+    }
+
+    async fn poll(&mut self) -> Result<()> {
+        let poll = self.status.begin_poll();
+        let heads = match self.read_heads_or_change_server().await {
+            Ok(heads) => heads,
+            Err(error) => {
+                self.finish_poll(poll, Err(error.clone()));
+                return Err(error);
+            }
+        };
+        if heads.journal > self.access.journal_number() {
+            self.refresher.start(Refresh {
+                server: heads.server,
+                journal_number: heads.journal,
+                is_from_scratch: false,
+            });
+            self.awaiting_refresh = Some((poll, heads));
+            if let Ok(changes) = timeout(REFRESH_WAIT, self.refresher.finished()).await {
+                self.finish_refresh(changes)?;
+            }
+        } else {
+            self.finish_poll(poll, Ok(heads));
+        }
+        self.follow_log(heads.head).await
+    }
+
+    /// Keeps events coming while a slow refresh runs. A failover is dealt with once that has ended.
+    async fn poll_log_only(&mut self) -> Result<()> {
+        match self.read_heads().await? {
+            Some(heads) => self.follow_log(heads.head).await,
+            None => Ok(()),
+        }
+    }
+
+    fn finish_refresh(&mut self, changes: Result<Changes>) -> Result<()> {
+        let outcome = changes.map(|changes| self.announce_changes(changes));
+        if let Some((poll, heads)) = self.awaiting_refresh.take() {
+            self.finish_poll(poll, outcome.clone().map(|()| heads));
+        }
+        outcome
+    }
+
+    fn finish_poll(&self, poll: RunningPoll, outcome: Result<Heads>) {
+        if self.status.finish_poll(poll, outcome) {
+            self.connections.wake_all();
+        }
+    }
+
+    /// Returns `None` if the connection no longer leads to the server that this node follows.
+    async fn read_heads(&mut self) -> Result<Option<Heads>> {
+        let asked_at = Instant::now();
+        let heads = self.connection.run(async |db| Heads::read_for_node(db).await).await?;
+        // Reverting a virtual machine takes a server back in time without changing its id.
+        let has_gone_back = heads.last_tick < self.follower.tail.cursor().tick()
+            || heads.journal < self.access.journal_number();
+        if heads.server != self.connection.database().server() || has_gone_back {
+            return Ok(None);
+        }
+        self.remember(&heads, asked_at);
+        Ok(Some(heads))
+    }
+
+    async fn read_heads_or_change_server(&mut self) -> Result<Heads> {
+        match self.read_heads().await? {
+            Some(heads) => Ok(heads),
+            None => self.change_server().await,
+        }
+    }
+
+    fn remember(&mut self, heads: &Heads, asked_at: Instant) {
+        self.last_seen =
+            Some(PreviousServer { latest: heads.latest, asked_at, journal: heads.journal });
+    }
+
+    /// Starts to follow another server. Nothing that was learned from the previous one is kept, because
+    /// the new one may have missed any change, and other changes may have been made there since.
+    async fn change_server(&mut self) -> Result<Heads> {
+        let database = self.connection.database().clone();
+        database.set_server(ServerId::NONE);
+        database.reconnect_all();
+        let asked_at = Instant::now();
+        let heads = self.adopt_server().await?;
+        let cursor = self.follower.tail.cursor();
+        let has_all_events =
+            self.connection.run(async move |db| failover::has_reached(db, cursor).await).await?;
+
+        if has_all_events {
+            tracing::info!("the database has restarted or moved");
+        } else {
+            tracing::warn!(
+                "the database has come back without some events; going on from its head"
+            );
+            self.status.count_rewind();
+            self.follower.tail.jump_to(heads.head);
+            self.announce_jump();
+        }
+        self.remember(&heads, asked_at);
+        database.set_server(heads.server);
+        self.status.count_server_change();
+        self.announce_changes(Changes::Unknown);
+        Ok(heads)
+    }
+
+    /// Makes the server that the connection leads to safe to append to, and loads the access cache from it.
+    async fn adopt_server(&mut self) -> Result<Heads> {
+        let previous = self.last_seen;
+        let adopt = self
+            .connection
+            .read_committed(async move |db| failover::adopt_server(db, previous).await);
+        let server = adopt.await?;
+        let heads = self.connection.run(async |db| Heads::read_for_node(db).await).await?;
+        if heads.server != server {
+            return Err(Error::Unavailable(
+                "The database's address leads to more than one server.",
+            ));
+        }
+        self.refresher.start(Refresh {
+            server,
+            journal_number: heads.journal,
+            is_from_scratch: true,
+        });
+        self.refresher.finished().await?;
+        Ok(heads)
+    }
+
+    /// Tells the tail, the connections and the webhook sender what the access cache has just learned.
+    fn announce_changes(&self, changes: Changes) {
+        if changes.of(Kind::Erasure).is_none_or(|erasures| !erasures.is_empty()) {
+            self.follower.tail.clear();
+        }
+        match &changes {
+            Changes::Unknown => self.connections.wake_all(),
+            Changes::These(changes) => {
+                let affected = changes.iter().filter(|change| change.kind != Kind::Webhook);
+                let feeds =
+                    HashSet::from_iter(affected.map(|it| Feed::organization(&it.organization).key));
+                if !feeds.is_empty() {
+                    self.connections.wake_organizations(|feed| feeds.contains(&feed));
+                }
+            }
+        }
+        self.status.announce(Update::Changes(changes.into()));
+    }
+
+    fn announce_jump(&self) {
+        self.connections.wake_all();
+        self.status.announce(Update::Jumped);
+    }
+
+    /// Reads one page of the log, and asks for another poll at once if there is more.
+    async fn follow_log(&mut self, head: EventId) -> Result<()> {
+        // This saves reading back what the node wrote while the poll was under way.
+        while let Ok(batch) = self.own_batches.try_recv() {
+            self.add_own_batch(batch);
+        }
+        if head <= self.follower.tail.cursor() {
+            return Ok(());
+        }
+        match self.follower.read_page(&mut self.connection).await? {
+            Advance::Read { events, has_more } => {
+                self.status.announce(Update::Events(events));
+                if has_more {
+                    self.status.ask_for_poll();
+                }
+            }
+            Advance::Jumped => self.announce_jump(),
+        }
+        Ok(())
+    }
+
+    /// Returns false if the batch has to be read from the log instead.
+    fn add_own_batch(&self, batch: Appended) -> bool {
+        let server = self.connection.database().server();
+        let Some(added) = self.follower.add_own_batch(batch, server) else { return false };
+        if !added.events.is_empty() {
+            self.status.announce(Update::Events(added));
+        }
+        true
+    }
+}

@@ -1,0 +1,95 @@
+//! What one authenticated caller can do in one request. GraphQL and REST both go through it.
+
+use std::sync::Arc;
+use std::task::Waker;
+
+use uuid::Uuid;
+
+use super::gateway::Gateway;
+use super::{erase, event_types};
+use crate::access::user_tokens::{self, TokenRequest};
+use crate::access::{Grant, IssuedToken};
+use crate::catalogue::{EventType, EventTypeInput};
+use crate::event::Filter;
+use crate::feed::{Subscription, SubscriptionRequest};
+use crate::infra::db::Session;
+use crate::infra::error::Result;
+use crate::log::Published;
+use crate::publish::{self, EventInput};
+use crate::scope;
+use crate::webhook::Webhooks;
+
+pub struct Call {
+    pub gateway: Arc<Gateway>,
+    pub caller: Arc<Grant>,
+    pub session: Session,
+    /// Stands for the request's `Idempotency-Key` and body.
+    pub request_key: Option<Uuid>,
+}
+
+impl Call {
+    pub fn new(gateway: Arc<Gateway>, caller: Arc<Grant>) -> Self {
+        Self { session: Session::new(&gateway.pool), gateway, caller, request_key: None }
+    }
+
+    pub async fn publish(&self, inputs: Vec<EventInput>) -> Result<Vec<Published>> {
+        publish::publish(&self.gateway.queue, &self.caller, inputs, self.request_key).await
+    }
+
+    pub async fn issue_user_token(&self, request: TokenRequest) -> Result<IssuedToken> {
+        self.caller.require(scope::ISSUE_TOKENS)?;
+        self.gateway.status.sync().await?;
+        user_tokens::issue_token(&self.gateway.tokens, &self.caller, request)
+    }
+
+    pub async fn erase(&self, request: erase::EraseRequest) -> Result<usize> {
+        let erasure = erase::erase(&self.gateway.history, &self.caller, request);
+        let erased = self.session.keep_open_during(erasure).await?;
+        // As in `wait_for_own_changes`: this node drops its cached copies before the reply goes out.
+        let _ = self.gateway.status.sync().await;
+        Ok(erased)
+    }
+
+    /// Adds entries to the caller's catalogue, or replaces those of the same name.
+    pub async fn define_event_types(&self, inputs: Vec<EventTypeInput>) -> Result<Vec<EventType>> {
+        event_types::define(&self.session, &self.caller, inputs).await
+    }
+
+    /// `waker` is woken whenever the subscription has something to be polled for.
+    pub async fn subscribe(
+        &self,
+        request: SubscriptionRequest,
+        waker: &Waker,
+    ) -> Result<Subscription> {
+        let Gateway { tail, status, positions, .. } = &*self.gateway;
+        Subscription::open(tail, status, positions, &self.caller, request, waker).await
+    }
+
+    pub fn webhooks(&self) -> Webhooks<'_> {
+        let Gateway { status, access, history, cipher, guard, .. } = &*self.gateway;
+        Webhooks {
+            session: &self.session,
+            caller: &self.caller,
+            status,
+            access,
+            history,
+            cipher,
+            guard,
+        }
+    }
+
+    /// The filters of the caller's webhooks, which its REST replay goes by. A user has none.
+    pub async fn webhook_filters(&self) -> Result<Arc<[Filter]>> {
+        let Ok(client) = self.caller.backend() else { return Ok(Arc::default()) };
+        let key = (client.id, self.gateway.access.journal_number());
+        self.gateway.webhook_filters.get_or_insert_async(&key, self.webhooks().filters()).await
+    }
+
+    /// Waits until this node knows of the call's changes, so that the reply comes after that.
+    /// Other nodes learn of them with their next poll, and so does this one if the wait fails.
+    pub async fn wait_for_own_changes(&self) {
+        if self.session.was_used() {
+            let _ = self.gateway.status.sync().await;
+        }
+    }
+}

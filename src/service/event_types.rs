@@ -1,0 +1,33 @@
+//! Defining event types, which needs both the catalogue and the caller's rights.
+
+use crate::access::{Grant, organization, type_access};
+use crate::catalogue::{self, EventType, EventTypeInput};
+use crate::infra::db::{self, Session};
+use crate::infra::error::{Error, Result};
+use crate::scope;
+
+pub(super) async fn define(
+    session: &Session,
+    caller: &Grant,
+    inputs: Vec<EventTypeInput>,
+) -> Result<Vec<EventType>> {
+    caller.require(scope::MANAGE_TYPES)?;
+    let mut types = catalogue::validate(inputs)?;
+    let organization_id = caller.organization.id.as_str();
+    let mut connection = session.connection().await?;
+    let mut transaction = db::begin(&mut connection).await?;
+
+    // The node's copy of the catalogue may be behind, and the checks need the entries being replaced.
+    organization::lock(&mut transaction, organization_id).await?;
+    let current = caller.organization.catalogue.reload(&mut transaction, organization_id).await?;
+    let added = types.iter().filter(|entry| current.get(&entry.name).is_none()).count();
+    if current.count() + added > catalogue::MAX_TYPES {
+        return Err(Error::too_large("types", "a catalogue holds at most 5,000"));
+    }
+    for entry in &mut types {
+        type_access::authorize(caller, current.get(&entry.name), entry)?;
+    }
+    catalogue::store(&mut transaction, organization_id, &types).await?;
+    transaction.commit().await?;
+    Ok(types)
+}

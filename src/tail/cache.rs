@@ -1,0 +1,179 @@
+//! The caches of all feeds that have readers, and the memory that they share.
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use super::feed_cache::FeedCache;
+use super::page::CatchUpPage;
+use super::recent::Recent;
+use crate::event::{Event, EventId, Feed};
+use crate::infra::metrics::METRICS;
+use crate::log::History;
+
+/// For the events in all feed caches together.
+const MAX_CACHED_BYTES: usize = 6 << 20;
+/// For the catch-up pages that are kept in case another reader needs them.
+const MAX_KEPT_PAGE_BYTES: usize = 8 << 20;
+
+pub struct Tail {
+    pub(super) history: Arc<History>,
+    feeds: Mutex<Feeds>,
+    additions: Mutex<Recent<Addition>>,
+    kept_pages: Mutex<Recent<Arc<CatchUpPage>>>,
+    generation: AtomicU64,
+}
+
+/// One lock covers both fields, so a new cache is complete from exactly the cursor at which it was made.
+struct Feeds {
+    by_key: HashMap<i64, FeedInUse>,
+    cursor: EventId,
+}
+
+struct FeedInUse {
+    cache: Arc<FeedCache>,
+    readers: usize,
+}
+
+/// The caches that one call of [`Tail::add`] put events into. Those events are evicted together.
+struct Addition {
+    upto: EventId,
+    caches: Vec<Arc<FeedCache>>,
+}
+
+/// All of the log's events that lie after `after`, up to and including `upto`.
+#[derive(Clone)]
+pub struct NewEvents {
+    pub after: EventId,
+    pub upto: EventId,
+    pub events: Arc<[Arc<Event>]>,
+}
+
+impl Tail {
+    /// A tail that has no cursor until [`jump_to`](Self::jump_to) is called.
+    pub fn new(history: Arc<History>) -> Self {
+        Self {
+            history,
+            feeds: Mutex::new(Feeds { by_key: HashMap::default(), cursor: EventId::MIN }),
+            additions: Mutex::new(Recent::new(MAX_CACHED_BYTES)),
+            kept_pages: Mutex::new(Recent::new(MAX_KEPT_PAGE_BYTES)),
+            generation: 0.into(),
+        }
+    }
+
+    /// Every event up to this cursor has been added to the caches of its feeds.
+    pub fn cursor(&self) -> EventId {
+        self.feeds.lock().cursor
+    }
+
+    /// This number rises whenever pages that were read earlier must no longer be used.
+    #[inline]
+    pub(super) fn generation(&self) -> u64 {
+        self.generation.load(Ordering::Acquire)
+    }
+
+    /// Returns the feed's cache, which is made for its first reader.
+    pub(super) fn add_reader(&self, feed: Feed) -> Arc<FeedCache> {
+        let Feeds { by_key, cursor } = &mut *self.feeds.lock();
+        let in_use = by_key.entry(feed.key).or_insert_with(|| {
+            METRICS.topics.inc();
+            FeedInUse { cache: Arc::new(FeedCache::new(feed, *cursor)), readers: 0 }
+        });
+        in_use.readers += 1;
+        in_use.cache.clone()
+    }
+
+    pub(super) fn remove_reader(&self, feed: Feed) {
+        if let Entry::Occupied(mut entry) = self.feeds.lock().by_key.entry(feed.key) {
+            entry.get_mut().readers -= 1;
+            if entry.get().readers == 0 {
+                METRICS.topics.dec();
+                entry.remove().cache.contents.write().reset(EventId::MAX);
+            }
+        }
+    }
+
+    /// Adds the log's next events, moves the cursor to `upto`, and wakes the events' readers.
+    pub(super) fn add(&self, events: Vec<Arc<Event>>, upto: EventId) -> NewEvents {
+        let mut changed = Vec::new();
+        let mut bytes = 0;
+        let mut feeds = self.feeds.lock();
+        let after = std::mem::replace(&mut feeds.cursor, upto);
+        for event in &events {
+            let mut is_cached = false;
+            for FeedInUse { cache, .. } in
+                event.route.feeds().filter_map(|key| feeds.by_key.get(&key))
+            {
+                let mut contents = cache.contents.write();
+                if !contents.has_event_after(after) {
+                    changed.push(cache.clone());
+                }
+                contents.push(event.clone());
+                is_cached = true;
+            }
+            if is_cached {
+                bytes += event.memory_bytes();
+            }
+        }
+        drop(feeds);
+
+        if !changed.is_empty() {
+            for cache in &changed {
+                cache.wake_readers();
+            }
+            self.additions.lock().add(Addition { upto, caches: changed }, bytes);
+            self.evict();
+        }
+        NewEvents { after, upto, events: events.into() }
+    }
+
+    /// Keeps a page alive for a moment, for other readers of its feed.
+    pub(super) fn keep_page(&self, page: Arc<CatchUpPage>) {
+        let bytes = page.memory_bytes;
+        let mut pages = self.kept_pages.lock();
+        pages.add(page, bytes);
+        while pages.pop_excess().is_some() {}
+    }
+
+    /// Removes the events and pages that are too old, or past the limit on memory.
+    pub fn evict(&self) {
+        let mut additions = self.additions.lock();
+        while let Some(Addition { upto, caches }) = additions.pop_excess() {
+            for cache in caches {
+                cache.contents.write().evict(upto);
+            }
+        }
+        let mut pages = self.kept_pages.lock();
+        while pages.pop_excess().is_some() {}
+    }
+
+    /// Drops every cached event, because some of them may have been erased.
+    pub fn clear(&self) {
+        let feeds = self.feeds.lock();
+        for in_use in feeds.by_key.values() {
+            in_use.cache.contents.write().evict(feeds.cursor);
+        }
+        drop(feeds);
+        self.begin_generation();
+    }
+
+    /// Drops every cached event and goes on from `cursor`. A reader that is behind it reads Postgres.
+    pub fn jump_to(&self, cursor: EventId) {
+        let mut feeds = self.feeds.lock();
+        feeds.cursor = cursor;
+        for in_use in feeds.by_key.values() {
+            in_use.cache.contents.write().reset(cursor);
+        }
+        drop(feeds);
+        self.begin_generation();
+    }
+
+    fn begin_generation(&self) {
+        self.generation.fetch_add(1, Ordering::Release);
+        self.additions.lock().clear();
+        self.kept_pages.lock().clear();
+    }
+}

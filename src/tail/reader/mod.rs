@@ -1,0 +1,222 @@
+//! A cursor over some feeds. It yields each of their events once and in order, from the cache when it
+//! can and from Postgres when it must.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker, ready};
+
+use compact_str::CompactString;
+use futures::FutureExt;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::cache::Tail;
+use super::catch_up::CatchUp;
+use super::feed_cache::FeedCache;
+use super::page::CatchUpPage;
+use crate::event::{Event, EventId, Feed};
+use crate::infra::error::Result;
+
+/// A slow reader may keep a page of up to this size.
+const SMALL_PAGE_BYTES: usize = 64 * 1024;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    /// There is nothing more to read until the reader's waker is woken.
+    CaughtUp,
+    More,
+}
+
+pub struct Reader {
+    tail: Arc<Tail>,
+    organization: CompactString,
+    feeds: Box<[JoinedFeed]>,
+    cursor: EventId,
+    source: Source,
+    /// The reader has given a page back unread, and has not caught up since.
+    is_slow: bool,
+}
+
+struct JoinedFeed {
+    cache: Arc<FeedCache>,
+    /// Where the cache keeps this reader's waker, if it has one.
+    waker_index: Option<usize>,
+}
+
+/// Where the next events come from.
+enum Source {
+    Cache,
+    /// The fetch is a task of its own, so a reader that is not being polled holds up no other reader.
+    Fetching(AbortOnDropHandle<Result<Option<Arc<CatchUpPage>>>>),
+    Page(Arc<CatchUpPage>),
+}
+
+impl Reader {
+    /// `feeds` is one feed, or a user's feed followed by group feeds. `waker` is woken for their new events.
+    pub fn new(tail: Arc<Tail>, organization: &str, feeds: &[Feed], waker: Option<&Waker>) -> Self {
+        let join = |feed: &Feed| {
+            let cache = tail.add_reader(*feed);
+            let waker_index =
+                waker.map(|waker| cache.contents.write().wakers.insert(waker.clone()));
+            JoinedFeed { cache, waker_index }
+        };
+        let feeds = feeds.iter().map(join).collect();
+        Self {
+            tail,
+            organization: organization.into(),
+            feeds,
+            cursor: EventId::MIN,
+            source: Source::Cache,
+            is_slow: false,
+        }
+    }
+
+    /// Every event up to this cursor has been visited.
+    pub fn cursor(&self) -> EventId {
+        self.cursor
+    }
+
+    /// Moves the cursor forward. It never moves back.
+    pub fn skip_to(&mut self, cursor: EventId) {
+        self.cursor = self.cursor.max(cursor);
+    }
+
+    /// Makes `last`, the event that was just visited, the next one again.
+    pub fn step_back(&mut self, last: EventId) {
+        self.cursor = last.just_before();
+    }
+
+    /// Whether the reader holds a page from Postgres, or is fetching one.
+    pub fn holds_page(&self) -> bool {
+        !matches!(self.source, Source::Cache)
+    }
+
+    /// Gives back a large page that the reader is too slow to use up. It gets small pages from then on.
+    pub fn release_page(&mut self) {
+        match &self.source {
+            Source::Cache => {}
+            Source::Page(page) if page.memory_bytes <= SMALL_PAGE_BYTES => {}
+            Source::Page(_) | Source::Fetching(_) => {
+                self.source = Source::Cache;
+                self.is_slow = true;
+            }
+        }
+    }
+
+    /// Gives back a page that was read before an erasure.
+    pub fn discard_outdated(&mut self) {
+        if let Source::Page(page) = &self.source
+            && page.generation != self.tail.generation()
+        {
+            self.source = Source::Cache;
+        }
+    }
+
+    /// Visits the next events until `visit` breaks. The only error is an expired cursor. While the
+    /// database is unavailable, the reader waits.
+    ///
+    /// Without `may_fetch`, a reader that needs Postgres returns `Pending` and arranges no wake-up.
+    pub fn poll_read(
+        &mut self,
+        cx: &mut Context,
+        may_fetch: bool,
+        mut visit: impl FnMut(&Arc<Event>) -> ControlFlow<()>,
+    ) -> Poll<Result<Progress>> {
+        loop {
+            self.discard_outdated();
+            match &mut self.source {
+                Source::Cache => match self.read_cache(&mut visit) {
+                    Some(progress) => {
+                        self.is_slow = false;
+                        return Poll::Ready(Ok(progress));
+                    }
+                    None if may_fetch => self.start_fetch(),
+                    None => return Poll::Pending,
+                },
+                Source::Fetching(task) => {
+                    let fetched = ready!(task.poll_unpin(cx));
+                    self.source = Source::Cache;
+                    // The task is only ever cancelled when the runtime is stopping.
+                    if let Some(page) = fetched.unwrap_or(Ok(None))? {
+                        self.source = Source::Page(page);
+                    }
+                }
+                Source::Page(page) => {
+                    let start = page.events.partition_point(|event| event.id <= self.cursor);
+                    if visit_each(&mut self.cursor, &page.events[start..], visit)
+                        == Progress::CaughtUp
+                    {
+                        self.cursor = self.cursor.max(page.upto);
+                        self.source = Source::Cache;
+                    }
+                    return Poll::Ready(Ok(Progress::More));
+                }
+            }
+        }
+    }
+
+    /// Returns `None` if the cache of some feed does not reach back to the cursor.
+    #[inline]
+    fn read_cache(
+        &mut self,
+        visit: impl FnMut(&Arc<Event>) -> ControlFlow<()>,
+    ) -> Option<Progress> {
+        if let [feed] = &*self.feeds {
+            let contents = feed.cache.contents.read();
+            let events = contents.after(self.cursor)?;
+            return Some(visit_each(&mut self.cursor, events, visit));
+        }
+        // Events may arrive while the caches are read one after another. So this reads only up to a
+        // cursor that all of them have already reached.
+        let upto = self.tail.cursor();
+        let mut merged = Vec::new();
+        for feed in &self.feeds {
+            let contents = feed.cache.contents.read();
+            merged
+                .extend(contents.after(self.cursor)?.take_while(|event| event.id <= upto).cloned());
+        }
+        merged.sort_by_key(|event| event.id);
+        merged.dedup_by_key(|event| event.id);
+        Some(visit_each(&mut self.cursor, &merged, visit))
+    }
+
+    fn start_fetch(&mut self) {
+        let catch_up = CatchUp {
+            tail: self.tail.clone(),
+            organization: self.organization.clone(),
+            caches: self.feeds.iter().map(|feed| feed.cache.clone()).collect(),
+            after: self.cursor,
+            is_slow: self.is_slow,
+        };
+        self.source = Source::Fetching(AbortOnDropHandle::new(tokio::spawn(catch_up.run())));
+    }
+}
+
+/// Moves `cursor` over each event that is visited. Returns `More` if `visit` broke.
+#[inline]
+fn visit_each<'a>(
+    cursor: &mut EventId,
+    events: impl IntoIterator<Item = &'a Arc<Event>>,
+    mut visit: impl FnMut(&Arc<Event>) -> ControlFlow<()>,
+) -> Progress {
+    for event in events {
+        *cursor = event.id;
+        if visit(event).is_break() {
+            return Progress::More;
+        }
+    }
+    Progress::CaughtUp
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        for JoinedFeed { cache, waker_index } in &self.feeds {
+            if let Some(index) = waker_index {
+                cache.contents.write().wakers.remove(*index);
+            }
+            self.tail.remove_reader(cache.feed);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

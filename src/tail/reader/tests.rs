@@ -1,0 +1,144 @@
+//! Readers against a model of the log, which is a plain list of events.
+
+use super::*;
+use crate::infra::db::{Address, Connector, Database};
+use crate::log::History;
+
+const GROUPS: [&str; 2] = ["red", "blue"];
+
+struct Model {
+    rng: fastrand::Rng,
+    tail: Arc<Tail>,
+    log: Vec<Arc<Event>>,
+    last_tick: i64,
+    pages_read: usize,
+}
+
+struct Consumer {
+    reader: Reader,
+    feeds: Vec<Feed>,
+    /// The last event that it was given, or else where it started.
+    last_seen: EventId,
+}
+
+fn id(tick: i64) -> EventId {
+    EventId::from_tick(tick, 1 << 63)
+}
+
+impl Model {
+    fn new(seed: u64) -> Self {
+        // No connection is ever made: the test hands each reader its pages.
+        let address = Address::parse("postgres://127.0.0.1/unused", |_| None).unwrap();
+        let history = History::new(&Database::new(Connector::new(address)), 1);
+        let tail = Arc::new(Tail::new(history.into()));
+        tail.jump_to(id(1));
+        Self {
+            rng: fastrand::Rng::with_seed(seed),
+            tail,
+            log: Vec::new(),
+            last_tick: 1,
+            pages_read: 0,
+        }
+    }
+
+    fn commit(&mut self) {
+        self.last_tick += self.rng.i64(1..3);
+        let user = self.rng.bool().then_some("ada");
+        let group = self.rng.choice(GROUPS).filter(|_| self.rng.bool());
+        self.log.push(Event::example(id(self.last_tick), user, group));
+    }
+
+    fn follow(&mut self, max_events: usize) {
+        let cursor = self.tail.cursor();
+        let events = Vec::from_iter(
+            self.log.iter().filter(|event| event.id > cursor).take(max_events).cloned(),
+        );
+        let upto = events.last().map_or(cursor, |last| last.id);
+        self.tail.add(events, upto);
+    }
+
+    fn erase_one(&mut self) {
+        if !self.log.is_empty() {
+            self.log.remove(self.rng.usize(..self.log.len()));
+            self.tail.clear();
+        }
+    }
+
+    fn consumer(&mut self) -> Consumer {
+        let groups = GROUPS.map(|group| Feed::group("acme", group));
+        let feeds = match self.rng.u8(..3) {
+            0 => vec![Feed::organization("acme")],
+            1 => vec![groups[0]],
+            _ => vec![Feed::user("acme", "ada"), groups[0], groups[1]],
+        };
+        let start = id(self.rng.i64(1..=self.last_tick));
+        let mut reader = Reader::new(self.tail.clone(), "acme", &feeds, None);
+        reader.skip_to(start);
+        Consumer { reader, feeds, last_seen: start }
+    }
+
+    fn events_after(&self, feeds: &[Feed], cursor: EventId) -> impl Iterator<Item = &Arc<Event>> {
+        let is_wanted = move |event: &&Arc<Event>| {
+            event.id > cursor && feeds.iter().any(|feed| event.route.reaches(*feed))
+        };
+        self.log.iter().filter(is_wanted)
+    }
+
+    /// Lets the consumer take a few events, and checks that each is the next one of its feeds.
+    fn read(&mut self, consumer: &mut Consumer) -> Progress {
+        let Consumer { reader, feeds, last_seen } = consumer;
+        let mut room = self.rng.usize(1..5);
+        let outcome = reader.poll_read(&mut Context::from_waker(Waker::noop()), false, |event| {
+            assert_eq!(
+                Some(event.id),
+                self.events_after(feeds, *last_seen).next().map(|next| next.id)
+            );
+            *last_seen = event.id;
+            room -= 1;
+            if room == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        if let Poll::Ready(progress) = outcome {
+            return progress.unwrap();
+        }
+
+        let limit = self.rng.usize(1..6);
+        let events = Vec::from_iter(self.events_after(feeds, reader.cursor).take(limit).cloned());
+        let upto = if events.len() == limit { events[limit - 1].id } else { id(self.last_tick) };
+        reader.source = Source::Page(
+            CatchUpPage::new(reader.cursor, upto, events, self.tail.generation()).into(),
+        );
+        self.pages_read += 1;
+        Progress::More
+    }
+}
+
+#[test]
+fn a_reader_gets_each_event_of_its_feeds_once_and_in_order_and_never_an_erased_one() {
+    let mut pages_read = 0;
+    for seed in 0..300 {
+        let mut model = Model::new(seed);
+        let mut consumers = Vec::from_iter((0..3).map(|_| model.consumer()));
+        for _ in 0..200 {
+            let chosen = model.rng.usize(..consumers.len());
+            match model.rng.u8(..30) {
+                0 => model.erase_one(),
+                1 => model.tail.jump_to(id(model.last_tick)),
+                2 => consumers[chosen] = model.consumer(),
+                3..12 => model.commit(),
+                12..17 => model.follow(3),
+                _ => drop(model.read(&mut consumers[chosen])),
+            }
+        }
+
+        model.follow(usize::MAX);
+        for consumer in &mut consumers {
+            assert!((0..1000).any(|_| model.read(consumer) == Progress::CaughtUp), "seed {seed}");
+            assert!(
+                model.events_after(&consumer.feeds, consumer.last_seen).next().is_none(),
+                "seed {seed}"
+            );
+        }
+        pages_read += model.pages_read;
+    }
+    assert!(pages_read > 1000);
+}

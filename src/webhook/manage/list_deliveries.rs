@@ -1,0 +1,70 @@
+//! Listing a caller's deliveries.
+
+use uuid::Uuid;
+
+use super::webhooks::Webhooks;
+use crate::event::EventId;
+use crate::infra::db;
+use crate::infra::error::Result;
+use crate::replay::Limit;
+use crate::webhook::delivery::{Delivery, Status, id_range};
+
+#[derive(Debug, Clone, Copy)]
+pub enum DeliveryStart {
+    Newest,
+    /// Older than this delivery.
+    After(EventId),
+    /// The page just before this delivery: newer ones.
+    Before(EventId),
+}
+
+pub struct DeliveryQuery {
+    pub webhook_id: Option<Uuid>,
+    pub event_id: Option<EventId>,
+    pub status: Option<Status>,
+    pub start: DeliveryStart,
+    pub limit: Limit,
+}
+
+/// Newest first.
+pub struct DeliveryList {
+    pub deliveries: Vec<Delivery>,
+    /// In the direction of travel.
+    pub has_more: bool,
+}
+
+impl Webhooks<'_> {
+    pub async fn deliveries(self, query: DeliveryQuery) -> Result<DeliveryList> {
+        let client = self.reader()?;
+        if let Some(id) = query.webhook_id {
+            self.get(id).await?;
+        }
+        let (low, high) = query.event_id.map_or((EventId::MIN, EventId::MAX), id_range);
+        let (low, high) = match query.start {
+            DeliveryStart::Newest => (low, high),
+            DeliveryStart::After(id) => (low, high.min(id)),
+            DeliveryStart::Before(id) => (low.max(id), high),
+        };
+        let is_backwards = matches!(query.start, DeliveryStart::Before(_));
+        let mut connection = self.session.connection().await?;
+        let mut transaction = db::begin_with_custom_plans(&mut connection).await?;
+        let mut deliveries: Vec<Delivery> = sqlx::query_as(include_str!("sql/deliveries.sql"))
+            .bind(client.id)
+            .bind(query.webhook_id)
+            .bind(query.event_id)
+            .bind(query.status)
+            .bind(low)
+            .bind(high)
+            .bind(is_backwards)
+            .bind(query.limit.get() as i64 + 1)
+            .fetch_all(&mut *transaction)
+            .await?;
+        transaction.commit().await?;
+        let has_more = deliveries.len() > query.limit.get();
+        deliveries.truncate(query.limit.get());
+        if is_backwards {
+            deliveries.reverse();
+        }
+        Ok(DeliveryList { deliveries, has_more })
+    }
+}

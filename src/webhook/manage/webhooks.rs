@@ -1,0 +1,217 @@
+//! Creating, reading, changing and deleting webhooks.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
+use sqlx::PgConnection;
+use uuid::Uuid;
+
+use crate::access::AccessCache;
+use crate::access::client_management::{self, Authority};
+use crate::access::{Client, Grant};
+use crate::event::{EventId, Filter};
+use crate::infra::db::batch::BatchSize;
+use crate::infra::db::{self, Session};
+use crate::infra::error::{Error, Result};
+use crate::infra::keys::Cipher;
+use crate::log::{History, Span};
+use crate::poll::Status;
+use crate::scope;
+use crate::webhook::configuration::select_webhooks;
+use crate::webhook::{AddressGuard, Secret, Settings, Webhook, cleanup};
+
+const MAX_PER_CLIENT: i64 = 100;
+const MAX_OVERLAP_SECONDS: i32 = 7 * 86400;
+
+/// One caller's webhooks. Anyone else's look as if they did not exist.
+#[derive(Clone, Copy)]
+pub struct Webhooks<'a> {
+    pub session: &'a Session,
+    pub caller: &'a Grant,
+    pub status: &'a Status,
+    pub access: &'a AccessCache,
+    pub history: &'a History,
+    pub cipher: &'a Cipher,
+    pub guard: &'a AddressGuard,
+}
+
+/// A webhook with its new secret, which is never shown again.
+pub struct Rotated {
+    pub webhook: Webhook,
+    pub secret: Secret,
+    pub overlap_ends_at: Option<DateTime<Utc>>,
+}
+
+impl<'a> Webhooks<'a> {
+    pub(super) fn reader(self) -> Result<&'a Client> {
+        self.caller.require(scope::MANAGE_WEBHOOKS).map(|client| &**client)
+    }
+
+    /// A webhook sends with its client's whole grant, so a narrowed token may not steer one.
+    pub(super) fn editor(self) -> Result<&'a Client> {
+        let client = self.reader()?;
+        self.caller.require_all(&client.scopes.reads()).map(|()| client)
+    }
+
+    pub async fn list(self) -> Result<Vec<Webhook>> {
+        self.reader()?;
+        self.of_caller(None).await
+    }
+
+    pub async fn get(self, id: Uuid) -> Result<Webhook> {
+        self.reader()?;
+        self.find(id).await
+    }
+
+    /// As [`get`](Self::get) with no scope needed, for replay under a webhook's filter.
+    pub async fn find(self, id: Uuid) -> Result<Webhook> {
+        self.of_caller(Some(id)).await?.pop().ok_or(Error::NotFound("webhook"))
+    }
+
+    /// The filters of all the caller's webhooks, for replay.
+    pub async fn filters(self) -> Result<Arc<[Filter]>> {
+        Ok(self.of_caller(None).await?.into_iter().map(|webhook| webhook.filter).collect())
+    }
+
+    async fn of_caller(self, id: Option<Uuid>) -> Result<Vec<Webhook>> {
+        let statement = select_webhooks!(
+            "where w.client_id = $1 and w.id = coalesce($2, w.id) order by w.created_at, w.id"
+        );
+        let query = sqlx::query_as(statement).bind(self.caller.backend()?.id).bind(id);
+        Ok(query.fetch_all(&mut *self.session.connection().await?).await?)
+    }
+
+    pub async fn create(self, mut settings: Settings) -> Result<Rotated> {
+        let client = self.editor()?;
+        if settings.expected_version.is_some() {
+            return Err(Error::invalid("expected_version", "applies only to an existing webhook"));
+        }
+        self.guard
+            .check(settings.url.as_deref().ok_or_else(|| Error::invalid("url", "is required"))?)?;
+        let since =
+            settings.since.take().map(|text| EventId::parse_cursor("since", &text)).transpose()?;
+        let mut webhook = Webhook::new(client, since.unwrap_or(self.status.sync().await?.head))?;
+        webhook.apply(settings, self.guard)?;
+        if let Some(since) = since {
+            let turn = self.history.turn(&client.organization).await;
+            let page = turn.read(&[webhook.feed()], Span::after(since, 1, 1)).await?;
+            since.check_not_after(page.latest).and_then(|()| page.check_kept(since))?;
+        }
+        let secret = webhook.renew_secret(self.cipher, None);
+
+        let mut connection = self.session.connection().await?;
+        let mut transaction = db::begin(&mut connection).await?;
+        // The lock makes the count exact, and keeps the client from being deleted meanwhile.
+        client_management::lock(&mut transaction, Authority::Operator, client.id).await?;
+        let count =
+            sqlx::query_scalar("select count(*) from feedgate.webhooks where client_id = $1");
+        let count: i64 = count.bind(client.id).fetch_one(&mut *transaction).await?;
+        if count >= MAX_PER_CLIENT {
+            return Err(Error::too_large("webhooks", "a client may have at most 100"));
+        }
+        save(&mut transaction, &webhook).await?;
+        transaction.commit().await?;
+        Ok(Rotated { webhook, secret, overlap_ends_at: None })
+    }
+
+    pub async fn update(self, id: Uuid, settings: Settings) -> Result<Webhook> {
+        let edit = |webhook: &mut Webhook| {
+            if settings.since.is_some() {
+                return Err(Error::invalid("since", "applies only to a new webhook"));
+            }
+            if settings.expected_version.is_some_and(|expected| expected != webhook.version) {
+                return Err(Error::VersionConflict { current: webhook.version });
+            }
+            webhook.apply(settings, self.guard)
+        };
+        self.change(id, edit).await.map(|(webhook, ())| webhook)
+    }
+
+    pub async fn rotate_secret(self, id: Uuid, overlap_seconds: i32) -> Result<Rotated> {
+        let edit = |webhook: &mut Webhook| {
+            if !(0..=MAX_OVERLAP_SECONDS).contains(&overlap_seconds) {
+                return Err(Error::invalid("overlapSeconds", "must be from 0 to 604800"));
+            }
+            let end = Utc::now().trunc_subsecs(3) + TimeDelta::seconds(overlap_seconds.into());
+            Ok(webhook.renew_secret(self.cipher, (overlap_seconds > 0).then_some(end)))
+        };
+        let (webhook, secret) = self.change(id, edit).await?;
+        Ok(Rotated { overlap_ends_at: webhook.overlap_ends_at, webhook, secret })
+    }
+
+    async fn change<T>(
+        self,
+        id: Uuid,
+        edit: impl FnOnce(&mut Webhook) -> Result<T>,
+    ) -> Result<(Webhook, T)> {
+        let client = self.editor()?;
+        let mut connection = self.session.connection().await?;
+        let mut transaction = db::begin(&mut connection).await?;
+        let lock = sqlx::query_as(select_webhooks!(
+            "where w.client_id = $1 and w.id = $2 for no key update of w"
+        ));
+        let found = lock.bind(client.id).bind(id).fetch_optional(&mut *transaction).await?;
+        let mut webhook: Webhook = found.ok_or(Error::NotFound("webhook"))?;
+        let outcome = edit(&mut webhook)?;
+        webhook.version += 1;
+        save(&mut transaction, &webhook).await?;
+        transaction.commit().await?;
+        Ok((webhook, outcome))
+    }
+
+    pub async fn delete(self, id: Uuid) -> Result<()> {
+        let client = self.editor()?;
+        let mut connection = self.session.connection().await?;
+        let mut transaction = db::begin(&mut connection).await?;
+        if !delete(&mut transaction, client.id, Some(id)).await? {
+            return Err(Error::NotFound("webhook"));
+        }
+        Ok(transaction.commit().await?)
+    }
+}
+
+pub async fn delete_all_of_client(db: &mut PgConnection, client: Uuid) -> Result<()> {
+    delete(db, client, None).await.map(drop)
+}
+
+/// Every organization's webhooks, for the operator.
+pub async fn all(db: &mut PgConnection) -> Result<Vec<Webhook>> {
+    Ok(sqlx::query_as(select_webhooks!("order by w.organization, w.created_at"))
+        .fetch_all(db)
+        .await?)
+}
+
+/// Deletes one of a client's webhooks, or all, and says whether there was any. Their first deliveries
+/// go at once, and maintenance deletes the rest, which no call can read any longer.
+async fn delete(db: &mut PgConnection, client: Uuid, only: Option<Uuid>) -> Result<bool> {
+    let delete = sqlx::query_scalar(include_str!("sql/delete.sql")).bind(client).bind(only);
+    let ids: Vec<Uuid> = delete.fetch_all(&mut *db).await?;
+    cleanup::delete_orphans(db, Some(&ids), BatchSize::default().rows()).await?;
+    Ok(!ids.is_empty())
+}
+
+async fn save(db: &mut PgConnection, webhook: &Webhook) -> Result<()> {
+    sqlx::query(include_str!("sql/save.sql"))
+        .bind(webhook.id)
+        .bind(&webhook.organization)
+        .bind(webhook.client_id)
+        .bind(&webhook.url)
+        .bind(&webhook.description)
+        .bind(webhook.active)
+        .bind(&webhook.paused_reason)
+        .bind(&*webhook.filter.types)
+        .bind(&*webhook.filter.devices)
+        .bind(&*webhook.filter.groups)
+        .bind(webhook.retry_policy)
+        .bind(&webhook.retry_schedule)
+        .bind(webhook.max_concurrency)
+        .bind(&webhook.secret)
+        .bind(&webhook.previous_secret)
+        .bind(webhook.overlap_ends_at)
+        .bind(webhook.starts_after)
+        .bind(webhook.version)
+        .bind(webhook.created_at)
+        .execute(db)
+        .await?;
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! One attempt: its request, and what its outcome means for the delivery.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use tokio::time::Instant;
+use url::Url;
+
+use super::http_client::{HttpClient, Outcome, SignedRequest};
+use super::job::{Content, Job};
+use super::recorder::Record;
+use super::shared::Shared;
+use crate::access::Grant;
+use crate::infra::error::Result;
+use crate::infra::metrics::METRICS;
+use crate::webhook::delivery::{Attempt, Status};
+use crate::webhook::{Signer, Webhook, retry_policy};
+
+const GONE: u16 = 410;
+
+/// Where a webhook's requests go and how they are signed, or why none can be made.
+pub(super) struct Target(Result<(Url, Signer), String>);
+
+pub(super) struct Finished {
+    pub job: Job,
+    /// The webhook's version when the attempt started.
+    pub version: i32,
+    at: DateTime<Utc>,
+    took: Duration,
+    outcome: Outcome,
+}
+
+impl Target {
+    /// The address guard is this node's, and may be stricter than that of the node that took the URL.
+    pub fn new(shared: &Shared, webhook: &Webhook) -> Self {
+        let url =
+            shared.http.guard.check(&webhook.url).map_err(|error| format!("blocked: {error}"));
+        let signer =
+            webhook.signer(&shared.cipher).ok_or("the secret cannot be decrypted; rotate it");
+        Self(url.and_then(|url| Ok((url, signer?))))
+    }
+
+    /// The request for `job` under the client's grant as it is now.
+    pub fn request(
+        &self,
+        job: &Job,
+        grant: &Grant,
+        may_reuse_connection: bool,
+    ) -> Result<SignedRequest, String> {
+        let (url, signer) = self.0.as_ref().map_err(String::clone)?;
+        let envelope = match &job.content {
+            Content::Ping { envelope } => envelope,
+            Content::Event(event) => {
+                grant
+                    .check_visibility(&event.route)
+                    .map_err(|hidden| format!("not sent: {hidden}"))?;
+                &event.envelope
+            }
+        };
+        let body = grant.format_envelope(envelope).into_owned();
+        let headers =
+            signer.headers(job.event_id, job.event_type(), job.number as u32, body.as_bytes());
+        Ok(SignedRequest { url: url.clone(), headers, body: body.into(), may_reuse_connection })
+    }
+}
+
+pub(super) async fn make(
+    http: HttpClient,
+    job: Job,
+    version: i32,
+    request: Result<SignedRequest, String>,
+) -> Finished {
+    let at = Utc::now();
+    let began = Instant::now();
+    let outcome = match request {
+        Ok(request) => http.post(request).await,
+        Err(reason) => Outcome::Failed(reason),
+    };
+    Finished { job, version, at, took: began.elapsed(), outcome }
+}
+
+impl Finished {
+    pub fn was_answered(&self) -> bool {
+        matches!(self.outcome, Outcome::Answered { .. })
+    }
+
+    pub fn is_gone(&self) -> bool {
+        matches!(self.outcome, Outcome::Answered { status: GONE, .. })
+    }
+
+    pub fn into_record(self, webhook: &Webhook) -> Record {
+        let is_final = self.is_gone() || self.job.is_last_chance;
+        let Self { job, at, took, outcome, .. } = self;
+        let (response_status, response_body, retry_after, error) = match outcome {
+            Outcome::Answered { status, body, retry_after } => {
+                (Some(status), body, retry_after, None)
+            }
+            Outcome::Failed(error) => (None, None, None, Some(error)),
+        };
+        let wait =
+            retry_policy::wait(&webhook.retry_schedule, job.number, retry_after, fastrand::f64());
+        let (status, next_attempt_at, label) = match (response_status, wait) {
+            (Some(200..300), _) => (Status::Delivered, None, "delivered"),
+            (_, Some(wait)) if !is_final => (Status::Failed, Some(Utc::now() + wait), "failed"),
+            _ => (Status::Exhausted, None, "exhausted"),
+        };
+        METRICS.webhook_attempts.get_or_create(&[("outcome", label)]).inc();
+        let duration_ms = took.as_millis() as i32;
+        Record {
+            delivery_id: job.delivery_id,
+            webhook_id: webhook.id,
+            event_id: job.event_id,
+            event_type: job.event_type().into(),
+            status,
+            next_attempt_at,
+            attempt: Some(Attempt {
+                number: job.number,
+                at,
+                duration_ms,
+                response_status,
+                response_body,
+                error,
+            }),
+        }
+    }
+}

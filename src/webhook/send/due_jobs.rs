@@ -1,0 +1,94 @@
+//! Loads a webhook's retries, redeliveries and pings that are due.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use uuid::Uuid;
+
+use super::job::{Content, Job};
+use super::retries::Retries;
+use super::shared::Shared;
+use crate::event::EventId;
+use crate::infra::db::{self, OutageLog, ServerId};
+use crate::infra::error::Result;
+use crate::log;
+
+const BATCH: usize = 32;
+const LOAD_TIMEOUT: Duration = Duration::from_secs(10);
+const RETRY_AFTER: TimeDelta = TimeDelta::milliseconds(500);
+
+static OUTAGES: OutageLog = OutageLog::new("loading webhook retries");
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    id: Uuid,
+    event_id: EventId,
+    attempt_count: i32,
+    last_chance: bool,
+    ping_envelope: Option<String>,
+    next_attempt_at: DateTime<Utc>,
+}
+
+/// Loads the due jobs other than those `in_flight`. A paused webhook gets only pings and redeliveries.
+///
+/// If the database is unavailable, the result has no jobs and says to look again soon.
+pub(super) async fn load(
+    shared: &Shared,
+    webhook_id: Uuid,
+    is_active: bool,
+    in_flight: Vec<Uuid>,
+) -> Retries {
+    let load = async {
+        // The rows must show the outcome of every attempt that has finished.
+        shared.recorder.flush().await?;
+        let server = shared.pool.database().server();
+        let db = &mut *shared.pool.acquire().await?;
+        let query = sqlx::query_as(include_str!("sql/due.sql"))
+            .bind(webhook_id)
+            .bind(in_flight)
+            .bind(is_active);
+        let mut rows: Vec<Row> = query.bind(BATCH as i64 + 1).fetch_all(&mut *db).await?;
+        let now = Utc::now();
+        let due = rows.iter().take(BATCH).take_while(|row| row.next_attempt_at <= now).count();
+        let next_at = rows.get(due).map(|row| row.next_attempt_at);
+        rows.truncate(due);
+        Ok(Retries { due: into_jobs(db, server, rows).await?, next_at })
+    };
+    let loaded = OUTAGES.note(db::within(LOAD_TIMEOUT, load).await);
+    loaded.unwrap_or_else(|_| Retries {
+        due: VecDeque::new(),
+        next_at: Some(Utc::now() + RETRY_AFTER),
+    })
+}
+
+/// Fetches the rows' events, and deletes the rows whose events are gone.
+async fn into_jobs(
+    db: &mut sqlx::PgConnection,
+    server: ServerId,
+    rows: Vec<Row>,
+) -> Result<VecDeque<Job>> {
+    let events =
+        log::events_by_id(db, server, &Vec::from_iter(rows.iter().map(|row| row.event_id))).await?;
+    let mut jobs = VecDeque::new();
+    for Row { id, event_id, attempt_count, last_chance, ping_envelope, .. } in rows {
+        let event =
+            || events.iter().find(|event| event.id == event_id).cloned().map(Content::Event);
+        match ping_envelope.map(|envelope| Content::Ping { envelope }).or_else(event) {
+            Some(content) => jobs.push_back(Job {
+                delivery_id: id,
+                event_id,
+                content,
+                number: attempt_count + 1,
+                is_last_chance: last_chance,
+            }),
+            None => {
+                sqlx::query("delete from feedgate.deliveries where id = $1")
+                    .bind(id)
+                    .execute(&mut *db)
+                    .await?;
+            }
+        }
+    }
+    Ok(jobs)
+}

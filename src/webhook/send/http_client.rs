@@ -1,0 +1,149 @@
+//! One HTTP request to a receiver, which may do anything at all in reply.
+
+use std::error::Error as _;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use anyhow::Context;
+use bytes::Bytes;
+use reqwest::header::{HeaderMap, RETRY_AFTER};
+use reqwest::{Certificate, Client, ClientBuilder, Response, redirect, retry};
+use tokio::time::{Instant, timeout_at};
+use url::Url;
+
+use crate::webhook::AddressGuard;
+
+pub const TIMEOUT: Duration = Duration::from_secs(10);
+/// The status decides the outcome, so a slow body is not waited for.
+const BODY_TIMEOUT: Duration = Duration::from_millis(500);
+/// A body up to this size is read to its end, which keeps the connection usable.
+const MAX_BODY_BYTES: usize = 64 * 1024;
+const KEPT_CHARS: usize = 256;
+/// Under the 5 s after which many servers close an idle connection.
+pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(4);
+
+#[derive(Clone)]
+pub struct HttpClient {
+    client: Client,
+    pub(super) guard: AddressGuard,
+}
+
+pub(super) struct SignedRequest {
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+    /// The endpoint answered a moment ago, so this request probably goes on a kept connection.
+    pub may_reuse_connection: bool,
+}
+
+pub(super) enum Outcome {
+    Answered { status: u16, body: Option<String>, retry_after: Option<Duration> },
+    Failed(String),
+}
+
+/// How every request to a receiver is made, here and by `feedgate listen`.
+pub fn client_builder() -> ClientBuilder {
+    Client::builder()
+        .user_agent(concat!("feedgate/", env!("CARGO_PKG_VERSION")))
+        .no_proxy()
+        .redirect(redirect::Policy::none())
+        .retry(retry::never())
+        .no_gzip()
+        .no_brotli()
+        .no_zstd()
+        .no_deflate()
+        .http1_only()
+        .pool_idle_timeout(KEEP_ALIVE)
+}
+
+impl HttpClient {
+    pub fn new(guard: AddressGuard, ca_file: Option<&Path>) -> anyhow::Result<Self> {
+        let read_roots = |path: &Path| -> anyhow::Result<_> {
+            let roots = Certificate::from_pem_bundle(&std::fs::read(path)?)?;
+            anyhow::ensure!(!roots.is_empty(), "it holds no PEM certificate");
+            Ok(roots)
+        };
+        let roots = ca_file
+            .map(read_roots)
+            .transpose()
+            .context("could not read FEEDGATE_WEBHOOK_CA_FILE")?;
+        let client = client_builder()
+            .dns_resolver(guard.clone())
+            .tls_certs_merge(roots.unwrap_or_default())
+            .build()
+            .context("could not set up TLS for webhooks; are CA certificates installed?")?;
+        Ok(Self { client, guard })
+    }
+
+    pub(super) async fn post(&self, request: SignedRequest) -> Outcome {
+        let deadline = Instant::now() + TIMEOUT;
+        let SignedRequest { url, headers, body, may_reuse_connection } = request;
+        let send =
+            |url: Url, headers, body| self.client.post(url).headers(headers).body(body).send();
+        let answer = async {
+            if may_reuse_connection {
+                match send(url.clone(), headers.clone(), body.clone()).await {
+                    // The receiver closed the connection just as we used it: that does not count as an attempt.
+                    Err(error) if is_stale_connection(&error) => {}
+                    answer => return answer,
+                }
+            }
+            send(url, headers, body).await
+        };
+        match timeout_at(deadline, answer).await {
+            Ok(Ok(response)) => read(response, deadline.min(Instant::now() + BODY_TIMEOUT)).await,
+            Ok(Err(error)) => Outcome::Failed(cut(&causes(&error)
+                .last()
+                .map(ToString::to_string)
+                .unwrap_or_default())),
+            Err(_) => Outcome::Failed("timed out: no response within 10 s".into()),
+        }
+    }
+}
+
+async fn read(mut response: Response, deadline: Instant) -> Outcome {
+    let mut kept = Vec::new();
+    let mut bytes_read = 0;
+    while bytes_read < MAX_BODY_BYTES
+        && let Ok(Ok(Some(chunk))) = timeout_at(deadline, response.chunk()).await
+    {
+        bytes_read += chunk.len();
+        kept.extend(chunk.iter().take(KEPT_CHARS * char::MAX_LEN_UTF8 - kept.len()));
+    }
+    Outcome::Answered {
+        status: response.status().as_u16(),
+        body: (!kept.is_empty()).then(|| cut(&String::from_utf8_lossy(&kept))),
+        retry_after: response
+            .headers()
+            .get(RETRY_AFTER)
+            .and_then(|value| parse_retry_after(value.to_str().ok()?)),
+    }
+}
+
+/// Short enough to store, and free of NUL, which Postgres refuses.
+fn cut(text: &str) -> String {
+    text.chars()
+        .take(KEPT_CHARS)
+        .map(|c| if c == '\0' { char::REPLACEMENT_CHARACTER } else { c })
+        .collect()
+}
+
+/// Seconds, or an HTTP date.
+fn parse_retry_after(text: &str) -> Option<Duration> {
+    let until = || httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok();
+    text.trim().parse().ok().map(Duration::from_secs).or_else(until)
+}
+
+/// From the outermost cause to the innermost. reqwest's own message is left out: it holds the URL.
+fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
+    std::iter::successors(error.source(), |cause| (*cause).source())
+}
+
+fn is_stale_connection(error: &reqwest::Error) -> bool {
+    !error.is_connect()
+        && causes(error).any(|cause| {
+            cause.downcast_ref().is_some_and(hyper::Error::is_incomplete_message)
+                || cause.downcast_ref().map(std::io::Error::kind)
+                    == Some(std::io::ErrorKind::ConnectionReset)
+        })
+}

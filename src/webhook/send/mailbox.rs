@@ -1,0 +1,64 @@
+//! How the other tasks of the sender talk to a worker.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::access::Grant;
+use crate::event::EventId;
+use crate::webhook::Webhook;
+
+/// A webhook and its client's grant, as they are now.
+#[derive(Clone)]
+pub(super) struct Config {
+    pub webhook: Arc<Webhook>,
+    /// `None` while the client is suspended.
+    pub grant: Option<Grant>,
+}
+
+/// What has happened since the worker last looked.
+#[derive(Default)]
+pub(super) struct Updates {
+    /// There may be new events for the worker after this cursor. A worker that had caught up can skip
+    /// to it, because the events in between were not for its webhook.
+    pub events_after: Option<EventId>,
+    pub config: Option<Config>,
+    pub must_stop: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Mailbox {
+    updates: Mutex<Updates>,
+    pub notify: Notify,
+}
+
+impl Mailbox {
+    pub fn take(&self) -> Updates {
+        std::mem::take(&mut self.updates.lock())
+    }
+
+    pub fn send_events_after(&self, cursor: EventId) {
+        self.send(|updates| {
+            updates.events_after =
+                Some(updates.events_after.map_or(cursor, |earlier| earlier.min(cursor)));
+        });
+    }
+
+    /// Events up to `matched_to` were matched under the earlier configuration.
+    pub fn send_config(&self, config: Config, matched_to: EventId) {
+        self.send(|updates| {
+            updates.events_after.get_or_insert(matched_to);
+            updates.config = Some(config);
+        });
+    }
+
+    pub fn send_stop(&self) {
+        self.send(|updates| updates.must_stop = true);
+    }
+
+    fn send(&self, change: impl FnOnce(&mut Updates)) {
+        change(&mut self.updates.lock());
+        self.notify.notify_one();
+    }
+}

@@ -1,0 +1,231 @@
+//! Finds the webhooks that want an event. They are indexed by their filters, so an event costs nothing
+//! for the webhooks that it does not match.
+
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use foldhash::{HashMap, HashSet};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::sync::broadcast::{Receiver, error::RecvError};
+use uuid::Uuid;
+
+use super::mailbox::{Config, Mailbox};
+use crate::access::AccessCache;
+use crate::changes::{Changes, Kind};
+use crate::event::{EventId, Filter, Route, TypePattern};
+use crate::poll::Update;
+use crate::tail::NewEvents;
+use crate::webhook::Webhook;
+
+/// Keeps the index up with the node's updates, and wakes the workers.
+pub(super) struct Matcher {
+    access: Arc<AccessCache>,
+    index: Mutex<MatchIndex>,
+    /// Every worker has been told of its events up to this cursor.
+    matched_to: Mutex<EventId>,
+    /// Notified when webhooks have changed in the database, and must be read again.
+    pub webhooks_changed: Notify,
+}
+
+impl Matcher {
+    pub fn new(access: Arc<AccessCache>, matched_to: EventId) -> Self {
+        Self {
+            access,
+            index: Mutex::default(),
+            matched_to: matched_to.into(),
+            webhooks_changed: Notify::new(),
+        }
+    }
+
+    pub fn matched_to(&self) -> EventId {
+        *self.matched_to.lock()
+    }
+
+    /// Adds a webhook, or replaces its configuration.
+    pub fn put(&self, mailbox: Arc<Mailbox>, webhook: Arc<Webhook>) {
+        let mut index = self.index.lock();
+        index.put(mailbox, webhook, &self.access, self.matched_to());
+    }
+
+    pub fn remove(&self, id: Uuid) {
+        self.index.lock().remove(id);
+    }
+
+    /// The webhooks that have changed in the database. `None` means that any of them may have.
+    pub fn take_stale(&self) -> Option<Vec<Uuid>> {
+        let mut index = self.index.lock();
+        let stale = index.stale.drain().collect();
+        if std::mem::take(&mut index.is_all_stale) { None } else { Some(stale) }
+    }
+
+    pub async fn follow(&self, mut updates: Receiver<Update>) {
+        loop {
+            let update = updates.recv().await;
+            let mut index = self.index.lock();
+            match update {
+                Ok(Update::Events(NewEvents { after, upto, events })) => {
+                    let mut wanting = HashSet::default();
+                    for event in events.iter() {
+                        index.find_wanting(&event.route, &mut wanting);
+                    }
+                    for id in &wanting {
+                        index.entries[id].mailbox.send_events_after(after);
+                    }
+                    *self.matched_to.lock() = upto;
+                }
+                Ok(Update::Changes(changes)) => {
+                    index.apply(&changes, &self.access, self.matched_to())
+                }
+                // Some events were never matched, so every worker must look for itself.
+                Ok(Update::Jumped) | Err(RecvError::Lagged(_)) => {
+                    for entry in index.entries.values() {
+                        entry.mailbox.send_events_after(EventId::MIN);
+                    }
+                    index.apply(&Changes::Unknown, &self.access, self.matched_to());
+                }
+                Err(RecvError::Closed) => return,
+            }
+            if index.is_all_stale || !index.stale.is_empty() {
+                self.webhooks_changed.notify_one();
+            }
+        }
+    }
+}
+
+/// Something that an event must have for a webhook to want it.
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    Anything,
+    Device(CompactString),
+    Group(CompactString),
+    Type(CompactString),
+    Prefix(CompactString),
+}
+
+struct Entry {
+    mailbox: Arc<Mailbox>,
+    config: Config,
+}
+
+/// Webhook ids by organization, key and client, so that a grant is checked once for all of a client's.
+type Index = HashMap<CompactString, HashMap<Key, HashMap<Uuid, HashSet<Uuid>>>>;
+
+#[derive(Default)]
+struct MatchIndex {
+    entries: HashMap<Uuid, Entry>,
+    index: Index,
+    /// Webhooks that the lease holder must read again.
+    stale: HashSet<Uuid>,
+    is_all_stale: bool,
+}
+
+impl MatchIndex {
+    fn put(
+        &mut self,
+        mailbox: Arc<Mailbox>,
+        webhook: Arc<Webhook>,
+        access: &AccessCache,
+        matched_to: EventId,
+    ) {
+        self.remove(webhook.id);
+        let config = Config { grant: access.client_grant(webhook.client_id).ok(), webhook };
+        let Webhook { id, client_id, organization, filter, .. } = &*config.webhook;
+        if config.webhook.is_active() && config.grant.is_some() {
+            let index = self.index.entry(organization.into()).or_default();
+            for key in keys_of_filter(filter) {
+                index.entry(key).or_default().entry(*client_id).or_default().insert(*id);
+            }
+        }
+        mailbox.send_config(config.clone(), matched_to);
+        self.entries.insert(*id, Entry { mailbox, config });
+    }
+
+    fn remove(&mut self, id: Uuid) {
+        let Some(Entry { config: Config { webhook, .. }, .. }) = self.entries.remove(&id) else {
+            return;
+        };
+        let Some(index) = self.index.get_mut(webhook.organization.as_str()) else { return };
+        for key in keys_of_filter(&webhook.filter) {
+            let Some(clients) = index.get_mut(&key) else { continue };
+            if clients
+                .get_mut(&webhook.client_id)
+                .is_some_and(|ids| ids.remove(&id) && ids.is_empty())
+            {
+                clients.remove(&webhook.client_id);
+            }
+            if clients.is_empty() {
+                index.remove(&key);
+            }
+        }
+    }
+
+    /// Adds to `wanting` the webhooks that want this event.
+    fn find_wanting(&self, event: &Route, wanting: &mut HashSet<Uuid>) {
+        let Some(index) = self.index.get(&event.organization) else { return };
+        for ids in keys_of_event(event).filter_map(|key| index.get(&key)).flat_map(HashMap::values)
+        {
+            let grant = ids.iter().next().and_then(|id| self.entries[id].config.grant.as_ref());
+            if grant.is_some_and(|grant| grant.sees(event)) {
+                for id in ids {
+                    if !wanting.contains(id) && self.entries[id].config.webhook.filter.admits(event)
+                    {
+                        wanting.insert(*id);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Marks changed webhooks for the lease holder, and gives new grants to those that a change touches.
+    fn apply(&mut self, changes: &Changes, access: &AccessCache, matched_to: EventId) {
+        match changes.ids(Kind::Webhook) {
+            Some(ids) => self.stale.extend(ids),
+            None => self.is_all_stale = true,
+        }
+        let clients = changes.ids(Kind::Client).map(HashSet::from_iter);
+        let organizations: HashSet<&str> = [Kind::Organization, Kind::Erasure]
+            .into_iter()
+            .flat_map(|kind| changes.of(kind).unwrap_or_default())
+            .map(|change| change.organization.as_str())
+            .collect();
+        if organizations.is_empty() && clients.as_ref().is_some_and(HashSet::is_empty) {
+            return;
+        }
+        let is_affected = |webhook: &Webhook| {
+            organizations.contains(webhook.organization.as_str())
+                || clients.as_ref().is_none_or(|clients| clients.contains(&webhook.client_id))
+        };
+        let affected = self.entries.values().filter(|entry| is_affected(&entry.config.webhook));
+        for (mailbox, webhook) in
+            Vec::from_iter(affected.map(|it| (it.mailbox.clone(), it.config.webhook.clone())))
+        {
+            self.put(mailbox, webhook, access, matched_to);
+        }
+    }
+}
+
+/// An event that passes the filter has at least one of these.
+fn keys_of_filter(filter: &Filter) -> Vec<Key> {
+    let of_type = |pattern: &String| match TypePattern::parse(pattern) {
+        TypePattern::Any => Key::Anything,
+        TypePattern::Prefix(prefix) => Key::Prefix(prefix.into()),
+        TypePattern::Exact(name) => Key::Type(name.into()),
+    };
+    match (&*filter.devices, &*filter.groups, &*filter.types) {
+        ([], [], []) => vec![Key::Anything],
+        ([], [], types) => types.iter().map(of_type).collect(),
+        ([], groups, _) => groups.iter().map(|group| Key::Group(group.into())).collect(),
+        (devices, ..) => devices.iter().map(|device| Key::Device(device.into())).collect(),
+    }
+}
+
+fn keys_of_event(event: &Route) -> impl Iterator<Item = Key> {
+    let prefixes =
+        event.name.match_indices('.').map(|(at, _)| Key::Prefix(event.name[..=at].into()));
+    [Key::Anything, Key::Type(event.name.clone())]
+        .into_iter()
+        .chain(event.group_id.clone().map(Key::Group))
+        .chain(event.device_uid.clone().map(Key::Device))
+        .chain(prefixes)
+}

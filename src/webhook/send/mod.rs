@@ -1,0 +1,26 @@
+//! Sends the webhooks that this node holds.
+//!
+//! 1. [`lease_holder`] renews the node's lease, claims its share of the webhooks, and starts a [`worker`] for each.
+//! 2. [`match_index`] looks at every new event, and wakes the workers that want it through their [`mailbox`].
+//! 3. A worker reads its events and makes each [`attempt`]. [`worker_state`] decides what it does next.
+//! 4. [`recorder`] commits outcomes and cursors together, in batches. So a worker needs no database round
+//!    trip between its requests.
+
+mod attempt;
+mod due_jobs;
+mod http_client;
+mod in_flight;
+mod job;
+mod lease;
+mod lease_holder;
+mod mailbox;
+mod match_index;
+mod recorder;
+mod retries;
+mod sender;
+mod shared;
+mod worker;
+mod worker_state;
+
+pub use http_client::{HttpClient, TIMEOUT, client_builder};
+pub use sender::Sender;

@@ -1,0 +1,46 @@
+//! Starts the tasks of the sender.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::http_client::HttpClient;
+use super::lease_holder::LeaseHolder;
+use super::match_index::Matcher;
+use super::recorder::Recorder;
+use super::shared::Shared;
+use crate::infra::db::Pool;
+use crate::infra::keys::Cipher;
+use crate::poll::Caches;
+
+pub struct Sender(Arc<Shared>);
+
+impl Sender {
+    /// `pool` is for loading retries.
+    pub fn new(caches: Caches, pool: Pool, cipher: Arc<Cipher>, http: HttpClient) -> Self {
+        Self(Arc::new(Shared {
+            matcher: Matcher::new(caches.access, caches.tail.cursor()),
+            status: caches.status,
+            tail: caches.tail,
+            pool,
+            cipher,
+            http,
+            recorder: Recorder::default(),
+            safe_until: Mutex::new(Instant::now()),
+        }))
+    }
+
+    /// Runs until `stop`. It then finishes the attempts in flight, and releases every webhook to the other nodes.
+    pub async fn run(self, stop: CancellationToken) {
+        let Self(shared) = self;
+        let updates = shared.status.updates();
+        let database = shared.pool.database();
+        tokio::select! {
+            () = shared.matcher.follow(updates) => {}
+            () = shared.recorder.run(database) => {}
+            () = LeaseHolder::new(shared.clone(), database).run(stop) => {}
+        }
+    }
+}

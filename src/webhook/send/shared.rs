@@ -1,0 +1,36 @@
+//! What the tasks of the sender share.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::http_client::HttpClient;
+use super::match_index::Matcher;
+use super::recorder::Recorder;
+use crate::infra::db::Pool;
+use crate::infra::keys::Cipher;
+use crate::poll::{Health, Status};
+use crate::tail::Tail;
+
+pub(super) struct Shared {
+    pub status: Arc<Status>,
+    pub tail: Arc<Tail>,
+    /// For loading retries.
+    pub pool: Pool,
+    pub cipher: Arc<Cipher>,
+    pub http: HttpClient,
+    pub recorder: Recorder,
+    pub matcher: Matcher,
+    /// An attempt that starts before this time ends before any other node can take its webhook.
+    pub safe_until: Mutex<Instant>,
+}
+
+impl Shared {
+    /// Whether an attempt may start now.
+    pub fn may_send(&self) -> bool {
+        Instant::now() < *self.safe_until.lock()
+            && self.status.health() == Health::Following
+            && !self.recorder.is_full()
+    }
+}
