@@ -33,7 +33,7 @@ use crate::{api, maintenance};
 
 /// Room for every client of a restarted node to connect at once.
 const BACKLOG: u32 = 8192;
-/// Under the 30 s after which orchestrators kill.
+/// Orchestrators usually kill a process 30 s after SIGTERM, so this is shorter.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// `docs/cli.md` describes each of these as a flag.
@@ -68,7 +68,7 @@ pub struct Node {
 }
 
 impl Node {
-    /// Migrates, then serves. Probes are answered from the start.
+    /// Migrates the database and starts every task. The health probes are answered while it does so.
     pub async fn start(settings: Settings) -> anyhow::Result<Self> {
         raise_descriptor_limit();
         let http =
@@ -185,7 +185,7 @@ impl Node {
         Ok(())
     }
 
-    /// HTTP stays open while the sockets go, so that `/readyz` can say why.
+    /// HTTP stays open until the sockets have closed, so that `/readyz` can report the shutdown.
     async fn shut_down(&mut self) {
         self.gateway.connections.begin_shutdown();
         self.hand_over.cancel();
@@ -228,7 +228,7 @@ fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
     bind().with_context(|| format!("could not listen on {address}"))
 }
 
-/// Each subscriber is a descriptor, and the usual soft limit is 1,024.
+/// Each connection needs a file descriptor, and the usual soft limit is only 1,024.
 fn raise_descriptor_limit() {
     let raised = getrlimit(Resource::RLIMIT_NOFILE)
         .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));

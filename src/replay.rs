@@ -49,7 +49,7 @@ impl Limit {
 pub struct Query<'a> {
     pub start: Start,
     pub limit: Limit,
-    /// Events must be on all of these. With none, they are on any that the caller has.
+    /// An event must be on all of these feeds. If the list is empty, all of the caller's feeds are read.
     pub feeds: &'a [Feed],
     pub admits: &'a (dyn Fn(&Route) -> bool + Sync),
 }
@@ -57,7 +57,7 @@ pub struct Query<'a> {
 pub struct ReplayPage {
     pub events: Vec<Arc<Event>>,
     pub has_more: bool,
-    /// Past this page's events and whatever the filters left out around them.
+    /// Where the next page starts. It may lie beyond the last event, past events that the filters left out.
     pub resume_cursor: EventId,
 }
 
@@ -98,7 +98,7 @@ pub async fn page(history: &History, caller: &Grant, query: Query<'_>) -> Result
             read.check_kept(since)?;
         }
 
-        // Rows at or below the watermark are about to go, and a cursor among them has expired.
+        // Retention is about to remove the events at or below the watermark, so they are not returned.
         for event in read.events.iter().filter(|event| event.id > read.watermark) {
             if wanted(&event.route) {
                 if page.events.len() == limit || page_bytes >= PAGE_BYTES {
@@ -130,7 +130,7 @@ pub async fn page(history: &History, caller: &Grant, query: Query<'_>) -> Result
     Ok(page)
 }
 
-/// The event with this id, whoever may see it.
+/// Reads the event with this id. The caller must check its visibility, including its organization.
 pub async fn find(
     history: &History,
     organization: &str,

@@ -1,4 +1,4 @@
-//! This node's copy of the organizations, clients and revocations. No request or event waits for them.
+//! This node's copy of the organizations, clients and revocations, so that access checks need no query.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -101,12 +101,12 @@ impl AccessCache {
         self.tables.read().clients.get(&id).cloned()
     }
 
-    /// All that a client holds, which is what its webhooks act with.
+    /// A grant with all of the client's scopes. Its webhooks send under this grant.
     pub fn client_grant(&self, id: Uuid) -> Result<Grant> {
         self.tables.read().client_grant(id)
     }
 
-    /// All that a client would hold if it were not suspended. For measuring, never for sending.
+    /// The grant that a client would have if it were not suspended. Use it to measure lag, never to send.
     pub fn client_grant_if_resumed(&self, id: Uuid) -> Option<Grant> {
         self.tables.read().client_grant_if_resumed(id).ok()
     }

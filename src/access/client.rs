@@ -50,7 +50,8 @@ impl Client {
         verify_slices_are_equal(&hash(secret), &self.secret_hash).is_ok()
     }
 
-    /// By default the organization's own backends, which publish or sign users in, have none.
+    /// The limit that was set for this client, or else the default. A client that may publish or issue
+    /// tokens is taken to be the organization's own backend, and its default is no limit.
     pub fn rate_limit(&self) -> &RateLimit {
         let is_trusted =
             self.scopes.holds(scope::PUBLISH) || self.scopes.holds(scope::ISSUE_TOKENS);

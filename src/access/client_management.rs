@@ -119,7 +119,7 @@ pub async fn update(
     change(db, authority, id, |client| patch.apply(client)).await.map(|(client, ())| client)
 }
 
-/// The old secret gets no more tokens. Those that it already got last out their hour.
+/// The old secret stops working at once. Tokens that were issued with it stay valid until they expire.
 pub async fn rotate_secret(
     db: &mut PgConnection,
     authority: Authority<'_>,

@@ -17,7 +17,8 @@ use crate::scope::Scopes;
 #[derive(Clone)]
 pub struct Grant {
     pub organization: Arc<Organization>,
-    /// The backend itself, or the one that issued this user's token. Its limits bind both.
+    /// The calling client, or the one that issued this user's token. Its group and device limits apply in
+    /// both cases. It is `None` for an identity provider's token.
     pub client: Option<Arc<Client>>,
     pub user: Option<Arc<User>>,
     pub scopes: Scopes,
@@ -125,7 +126,8 @@ impl Grant {
         std::iter::once(Feed::user(organization, &user.id)).chain(groups).collect()
     }
 
-    /// Stands for the token's subject in positions, idempotency keys and rate limits.
+    /// An id for the user, or else the client. Positions, idempotency keys and rate limits are kept under
+    /// it.
     pub fn subject(&self) -> Uuid {
         match (&self.user, &self.client) {
             (Some(user), _) => digest::of([self.organization.id.as_str(), &user.id]),
@@ -147,18 +149,18 @@ impl Grant {
         self.client.as_ref().filter(|_| self.user.is_none()).ok_or(Error::BackendOnly)
     }
 
-    /// Admits a backend that holds `scope`.
+    /// Returns the client if the caller has a backend token with `scope`, and fails otherwise.
     pub fn require(&self, scope: &str) -> Result<&Arc<Client>> {
         let client = self.backend()?;
         if self.scopes.holds(scope) { Ok(client) } else { Err(missing(scope)) }
     }
 
-    /// No caller can hand out, or act on, more than it holds.
+    /// Fails unless the caller holds all of `scopes`. This keeps it from granting more than it has.
     pub fn require_all(&self, scopes: &Scopes) -> Result<()> {
         self.scopes.first_missing(scopes).map_or(Ok(()), |scope| Err(missing(scope)))
     }
 
-    /// As [`require_all`](Self::require_all), for a limit: `None` is the widest of all.
+    /// Fails unless `wanted` lies within the caller's group limit. `None` asks for all groups.
     pub fn require_groups(&self, wanted: Option<&Set>) -> Result<()> {
         require_inside("groups", wanted, self.group_limit())
     }

@@ -9,7 +9,8 @@ use crate::infra::error::{Error, Result};
 use crate::infra::loopback::is_loopback;
 use crate::scope::Scopes;
 
-/// Revocations are kept a little longer than this, so none outlives a token that it covers.
+/// A provider's token is accepted for at most this long after it was issued. Revocations are kept a little
+/// longer, so a revoked token has expired before its revocation is deleted.
 pub(super) const MAX_TOKEN_AGE: TimeDelta = TimeDelta::days(30);
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Issuer {

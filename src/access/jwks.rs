@@ -1,4 +1,5 @@
-//! Identity providers' public keys: fetched one at a time, rarely, and kept when a fetch fails.
+//! A cache of identity providers' public keys. Only one fetch of a key set runs at a time, and the old keys
+//! stay in use if it fails.
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! Counts requests against their rate limits. The counts are in Postgres, so they hold across nodes.
 //!
-//! A node takes a hundredth of a limit at a time, and remembers a refusal until its window ends. So
-//! neither a generous limit nor a flood of requests costs a query for each request.
+//! A node reserves a hundredth of a limit with each query, and remembers a refusal until its window ends.
+//! For example, under `5000/h` it makes one query for every 50 requests.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -17,7 +17,7 @@ use crate::infra::error::{Error, Result};
 
 const REMEMBERED_SUBJECTS: usize = 50_000;
 
-/// What this node holds of one window.
+/// The requests that this node has reserved in one caller's window.
 #[derive(Default)]
 struct Permits {
     left: u32,
@@ -82,8 +82,8 @@ impl RateLimiter {
 pub const EXPIRED_WINDOWS: ExpiredRows =
     ExpiredRows { table: "rate_windows", condition: "ends_at < now()" };
 
-/// Counts failed token requests on this node. The right secret is never refused, so that a stranger
-/// cannot lock a client out; what the limit saves is the database's work.
+/// Counts failed token requests on this node, to spare the database their queries. A secret that the node
+/// knows to be right is never refused, so a stranger cannot lock a client out.
 pub struct FailureLimiter(Cache<Uuid, (Instant, u32)>);
 
 impl Default for FailureLimiter {

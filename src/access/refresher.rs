@@ -16,7 +16,8 @@ use crate::infra::error::{Error, Result};
 
 const APPLY_TIMEOUT: Duration = Duration::from_secs(4);
 const LOAD_ALL_TIMEOUT: Duration = Duration::from_secs(60);
-/// Feeds pause if a refresh takes a second. So a dead connection should be found before one needs it.
+/// The idle connection is tested this often. Feeds pause if a refresh takes a second, so a dead connection
+/// should be replaced before a refresh needs it.
 const PING_INTERVAL: Duration = Duration::from_secs(5);
 /// Each changed organization costs two queries. Past this many, it is quicker to load everything.
 const MAX_CHANGED_ORGANIZATIONS: usize = 100;

@@ -1,10 +1,10 @@
-//! The rule that defining an event type shows no one an event that the definer cannot read.
+//! Checks that defining an event type does not reveal events which the definer cannot read itself.
 //!
-//! An unlisted name is not unused. Events of that name may exist under any category, and each needs
-//! `<its category>:read`. Say that a client with only `billing:read` lists `paid` under `billing`.
-//! That must not open a `paid` event that was published under `payroll`, so its entry is marked
-//! [`guards_other_categories`](EventType::guards_other_categories), and such an event goes on
-//! needing `payroll:read`.
+//! Events may already exist under a name that is not in the catalogue. They can have any category, and each
+//! needs `<its category>:read`. Say that a client with only `billing:read` defines `paid` under `billing`.
+//! That must not reveal a `paid` event that was published under `payroll`. So the entry is marked
+//! [`guards_other_categories`](EventType::guards_other_categories), and such an event still needs
+//! `payroll:read`.
 
 use super::Grant;
 use crate::catalogue::EventType;

@@ -58,8 +58,8 @@ pub async fn revoke_tokens(session: &Session, caller: &Grant, user_id: &str) -> 
         .await?
         .read_committed(async move |db| Ok(revoke.execute(db).await?))
         .await?;
-    // `iat` counts whole seconds. Answering only in the next one is what lets a token that the
-    // provider issues afterwards be told from one that it issued before.
+    // A provider's `iat` counts whole seconds, so the revocation covers all of the current second. The
+    // reply waits for the next second, so that a token issued after the reply is not revoked.
     if caller.organization.issuer.is_some() {
         tokio::time::sleep((next_second - Utc::now()).to_std().unwrap_or(Duration::ZERO)).await;
     }

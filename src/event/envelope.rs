@@ -90,7 +90,8 @@ pub fn partner_envelope(envelope: &str, client_id: Uuid) -> String {
         data: Option<&'a RawValue>,
     }
 
-    // Only a row written behind the gateway's back can fail to parse. It must not stall a webhook.
+    // Only a row that the gateway did not write can fail to parse. Its fields become null, so that it does
+    // not stall a webhook.
     let Stored { event_id, event, timestamp, device, data } =
         serde_json::from_str(envelope).unwrap_or_default();
     let [id, name, time, device, data] =

@@ -8,8 +8,9 @@ pub enum FeedKind {
     Organization,
     User,
     Group,
-    /// Every event with a group's id, routed to its feed or not: what a webhook's filter means.
-    /// Its key is the complement of the group feed's, whose index it shares.
+    /// Every event that has a group's id, even if the publisher left it out of the group's feed. A
+    /// webhook's group filter reads this. Its key is the bitwise complement of the group feed's key, and it
+    /// uses the same index.
     AboutGroup,
 }
 

@@ -8,7 +8,7 @@ use crate::infra::error::{Error, Result};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TypePattern<'a> {
     Any,
-    /// `prefix.*`, held with its dot.
+    /// The pattern `alarm.*` is stored as `alarm.`.
     Prefix(&'a str),
     Exact(&'a str),
 }
@@ -60,7 +60,7 @@ impl Filter {
         self.mismatch(route).is_none()
     }
 
-    /// The first list that leaves this event out.
+    /// The name of the first list that excludes this event, or `None` if the event passes.
     #[inline]
     pub fn mismatch(&self, route: &Route) -> Option<&'static str> {
         let outside = |list: &Set, value| !list.is_empty() && !name::within(Some(list), value);

@@ -39,7 +39,7 @@ impl EventId {
         DateTime::from_timestamp_millis(self.tick() >> 12).unwrap_or_default()
     }
 
-    /// How long ago that was by this node's clock; zero if it runs behind the database's.
+    /// How long ago the event reached the log, by this node's clock. It is never negative.
     pub fn age(self) -> TimeDelta {
         (Utc::now() - self.time()).max(TimeDelta::zero())
     }
@@ -62,7 +62,7 @@ impl EventId {
         })
     }
 
-    /// Refuses a cursor that no reader can have been given.
+    /// Refuses a cursor above `latest`, which is the highest one that we can have handed out.
     pub fn check_not_after(self, latest: Self) -> Result<()> {
         if self > latest {
             return Err(Error::InvalidCursor("since lies past the end of the log.".into()));

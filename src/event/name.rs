@@ -21,7 +21,7 @@ pub fn id(text: &str) -> Result<(), &'static str> {
     }
 }
 
-/// Event names and categories travel in HTTP headers.
+/// The rule for event names and categories, which must be ASCII to fit in HTTP headers.
 pub fn ascii(text: &str) -> Result<(), &'static str> {
     id(text)?;
     if text.is_ascii() { Ok(()) } else { Err("must be printable ASCII") }
@@ -52,7 +52,7 @@ pub fn check_list(field: &'static str, names: &[String], rule: Check) -> Result<
     Ok(())
 }
 
-/// A set of names that is cheap to search and the same however its list was written.
+/// A set of names. It is sorted and has no duplicates, so `["b", "a", "b"]` equals `["a", "b"]`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(from = "Vec<String>")]
 pub struct Set(Vec<String>);
@@ -80,7 +80,8 @@ impl std::ops::Deref for Set {
     }
 }
 
-/// Whether `name` is within `limit`. No limit admits everything; a limit never admits a missing name.
+/// Whether `limit` contains `name`. With no limit this is always true. With a limit and no name it is
+/// false.
 #[inline]
 pub fn within(limit: Option<&Set>, name: Option<&str>) -> bool {
     limit.is_none_or(|limit| name.is_some_and(|name| limit.contains(name)))

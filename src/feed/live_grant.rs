@@ -28,7 +28,8 @@ pub enum Sending {
 /// Why a connection must close.
 #[derive(Debug)]
 pub enum Interruption {
-    /// The database is away, or has lost events. Another node, or a later try, may do better.
+    /// The database is unreachable, or has lost events. The client should reconnect, perhaps to another
+    /// node.
     Unavailable,
     /// The token has expired, or has been revoked.
     Refused(Error),

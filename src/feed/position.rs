@@ -1,6 +1,6 @@
 //! A position is the stored cursor from which a subscription resumes.
 //!
-//! It moves only over events that the client has confirmed. The socket sends a ping behind some events, and
+//! It moves only over events that the client has confirmed. The socket sends a ping after some events, and
 //! the client's pong confirms all of them.
 
 use std::sync::Arc;
@@ -18,7 +18,8 @@ const TOUCH_INTERVAL: Duration = Duration::from_secs(86400);
 
 pub enum PositionName {
     Consumer(String),
-    /// The stock client sends the same operation id again when it reconnects.
+    /// The id of the GraphQL operation. The `graphql-ws` library sends the same id again when it
+    /// reconnects.
     Operation(Uuid),
 }
 
@@ -81,7 +82,7 @@ impl Position {
         self.has_unasked
     }
 
-    /// A ping is going out, behind every event up to `sent`.
+    /// Notes that a ping is being sent. Its answer will confirm every event up to `sent`.
     pub fn ask(&mut self, sent: EventId) {
         self.asked = sent;
         self.has_unasked = false;
@@ -94,7 +95,8 @@ impl Position {
         }
     }
 
-    /// Moves over events that were not for this client, which need no confirming.
+    /// Moves the position to `cursor` if the client has confirmed all that it was sent. The events in
+    /// between were not for this client, so they need no confirmation.
     pub fn keep_up(&mut self, cursor: EventId) {
         let is_settled = !self.has_unasked && self.asked == self.confirmed;
         if is_settled && cursor > self.confirmed {

@@ -15,8 +15,8 @@ use crate::infra::db::batch::ExpiredRows;
 use crate::infra::db::{Database, Dedicated, OutageLog};
 use crate::infra::error::{Error, Result};
 
-/// The positions of running subscriptions only matter if this node dies, and then a late one costs
-/// duplicates, never events. So they are saved less often the more of them there are.
+/// The stored position of a running subscription matters only if this node dies. An outdated one then
+/// causes duplicates, but loses no events. So the more positions there are, the less often they are saved.
 const MIN_SAVE_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_SAVE_INTERVAL: Duration = Duration::from_secs(10);
 const SAVE_INTERVAL_PER_POSITION: Duration = Duration::from_millis(2);
@@ -45,7 +45,7 @@ struct Open {
     is_named: bool,
     start: EventId,
     replies: Vec<oneshot::Sender<Result<EventId>>>,
-    /// No caller will ask again, so it is kept until it has been written.
+    /// Nobody will retry a restore, so it stays queued after a failed write.
     is_restore: bool,
 }
 
@@ -140,7 +140,8 @@ impl PositionStore {
         batch
     }
 
-    /// Keeps the saves for the next try. Callers waiting to open are told to come back.
+    /// Queues a failed batch for the next try. The opens that callers are waiting for are dropped instead,
+    /// so those callers get `Unavailable`.
     fn put_back(&self, batch: Pending) {
         let mut pending = self.pending.lock();
         for (key, cursor) in batch.urgent {

@@ -39,7 +39,7 @@ impl Target {
 
 pub struct SubscriptionRequest {
     pub target: Target,
-    /// Default: now.
+    /// Without a cursor, the subscription starts at the log's head.
     pub since: Option<EventId>,
     pub filter: Filter,
     /// Keep a position under this name.

@@ -57,12 +57,13 @@ impl Key {
         })
     }
 
-    /// Stands for this key with this body.
+    /// A digest of the key and the request. The idempotency keys of its events are derived from it.
     pub fn request(self) -> Uuid {
         digest::of([self.key, self.fingerprint])
     }
 
-    /// Returns the saved reply, or `None` if the request is to run, in `session`.
+    /// Returns the reply that was saved under this key. If there is none, the caller should run the request
+    /// in `session`.
     pub async fn claim(self, session: &Session, cipher: &Cipher) -> Result<Option<Reply>> {
         if self.effect == Effect::Changes {
             session.begin().await?;
@@ -115,7 +116,8 @@ impl Key {
     }
 }
 
-/// Deletes the oldest of the keys that have had their 24 hours. `from` is where to start, and moves on.
+/// Deletes the oldest keys that are over 24 hours old. It starts at `from`, and advances `from` for the
+/// next batch.
 pub async fn delete_expired(
     db: &mut PgConnection,
     from: &mut DateTime<Utc>,

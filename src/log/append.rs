@@ -105,12 +105,13 @@ impl Appender {
         let events: Vec<_> =
             fresh.map(|(draft, id)| Arc::new(draft.with_id(id.event_id))).collect();
         METRICS.events_published.inc_by(events.len() as u64);
-        // A tail too busy to take the batch reads it from the table instead.
+        // If the channel is full, the poller reads these events from the table instead.
         let _ = self.appended.try_send(Appended { server, previous_tick, events });
         Ok(ids)
     }
 }
 
+/// Returns `None` if some of the batch's outbox rows were gone, in which case nothing was appended.
 async fn call(db: &mut PgConnection, batch: Batch<'_>) -> Result<Option<Assigned>> {
     fn column<'a, T>(drafts: &'a [Draft], pick: impl Fn(&'a Route) -> T) -> Vec<T> {
         drafts.iter().map(|draft| pick(&draft.route)).collect()

@@ -18,7 +18,7 @@ pub struct Selection {
     pub device_uid: Option<String>,
     pub group_limit: Option<Set>,
     pub device_limit: Option<Set>,
-    /// In order.
+    /// These must be sorted.
     pub event_ids: Option<Vec<EventId>>,
 }
 
@@ -78,7 +78,7 @@ pub async fn delete_batch(
     Ok((erased, step))
 }
 
-/// On commit, has every node drop the events that it holds in memory.
+/// Records the erasure in the journal. Once that commits, every node drops its cached events.
 pub async fn announce(db: &mut PgConnection, organization: &str) -> Result<()> {
     let statement = "update feedgate.organizations set erased_at = now() where id = $1";
     sqlx::query(statement).bind(organization).execute(db).await?;
@@ -113,7 +113,8 @@ async fn next_of_feed(
         (None, Some(group)) => ("group_feed", Feed::group(organization, group)),
         (None, None) => ("organization_feed", Feed::organization(organization)),
     };
-    // `= any(array[..])`, with the feed in ORDER BY, keeps the planner off the primary key.
+    // Writing `= any(array[..])` and naming the feed in ORDER BY makes the planner use the feed's index
+    // instead of walking the primary key.
     let statement = format!(
         "select id, route from feedgate.events
          where {column} = any(array[$1]) and id > $2 and id <= $3 order by {column}, id limit $4"

@@ -57,7 +57,7 @@ pub(super) async fn has_unmarked_before(db: &mut PgConnection, horizon: EventId)
     Ok(nth_event(db, marked_to, horizon, 0).await?.is_some())
 }
 
-/// Deletes the oldest marked events that cannot wait for their partition to be dropped.
+/// Deletes, row by row, the oldest marked events that have passed `Retention::deletion_age`.
 pub async fn delete_overdue(
     db: &mut PgConnection,
     retention: Retention,
@@ -85,13 +85,13 @@ pub async fn oldest_event_age(db: &mut PgConnection) -> Result<Option<TimeDelta>
     Ok(oldest_event(db).await?.map(EventId::age))
 }
 
-/// Forgets the oldest idempotency keys that have had their 24 hours. `from` is where to start, and
-/// moves on.
+/// Deletes the oldest idempotency keys that are over 24 hours old. It starts at `from`, and advances `from`
+/// for the next batch.
 pub async fn forget_keys(db: &mut PgConnection, from: &mut EventId, rows: i64) -> Result<Step> {
     forget(db, include_str!("sql/forget_keys.sql"), KEY_LIFE, from, rows).await
 }
 
-/// Forgets the watermarks of feeds whose last event went long ago.
+/// Deletes the watermarks that are more than `WATERMARK_LIFE` past retention.
 pub async fn forget_watermarks(
     db: &mut PgConnection,
     retention: Retention,
@@ -128,7 +128,7 @@ async fn oldest_event(db: &mut PgConnection) -> Result<Option<EventId>> {
     nth_event(db, deleted_to, EventId::MAX, 0).await
 }
 
-/// The event that `skipped` others precede, among those between the two cursors.
+/// The id of the first event between the two cursors, after skipping `skipped` of them.
 async fn nth_event(
     db: &mut PgConnection,
     after: EventId,

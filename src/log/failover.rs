@@ -1,7 +1,8 @@
-//! Carrying on without a gap when the database's address leads to another server.
+//! Keeps event ids rising when the database's address starts to lead to another server.
 //!
-//! A standby may have missed the last commits, and its clock may be behind. Left alone, it would mint ids
-//! below cursors that readers already hold. So a node appends only to a server that it has adopted.
+//! A promoted standby may have missed the last commits, and its clock may be behind. It could then assign
+//! ids below cursors that readers already hold, and they would miss those events. So a node appends to a
+//! server only after [`adopt_server`] has moved that server's counters forward.
 
 use std::time::Instant;
 
@@ -22,7 +23,8 @@ pub struct PreviousServer {
 }
 
 impl PreviousServer {
-    /// What its clock would show now. Ids that it minted after the last poll are below this too.
+    /// The tick that the previous server's clock would show now. Any id that it assigned after the last
+    /// poll is below this.
     fn tick_now(self) -> i64 {
         self.latest.tick() + ((self.asked_at.elapsed().as_millis() as i64 + 1) << 12)
     }

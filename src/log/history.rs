@@ -1,5 +1,5 @@
-//! Reads of past events. They have a pool of their own, in which organizations take turns. So neither a mass
-//! reconnect nor one organization's replay can keep the database from anyone else.
+//! Reads of past events. They have a connection pool of their own, and one organization may use about half
+//! of it at most. So neither a mass reconnect nor one organization's replay can starve other work.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,7 +24,7 @@ pub struct History {
     queues: Mutex<HashMap<CompactString, Arc<Semaphore>>>,
 }
 
-/// The right to read now.
+/// A permit to use one of the history pool's connections.
 pub struct Turn<'a> {
     pool: &'a Pool,
     _permits: (OwnedSemaphorePermit, SemaphorePermit<'a>),

@@ -14,8 +14,8 @@ use crate::infra::error::{Error, Result};
 /// A transaction that keeps reading the log for this long is taken to be a long one, such as a backup.
 const LONG_READ: Duration = Duration::from_millis(200);
 
-/// Postgres ends an autovacuum that is in the way only after `deadlock_timeout`, a second by default.
-/// This lock is in the way of nothing else, so waiting for it that long holds up no one.
+/// Postgres cancels an autovacuum that blocks a lock only after `deadlock_timeout`, a second by default.
+/// Waiting that long is harmless for SHARE UPDATE EXCLUSIVE, which blocks neither reads nor appends.
 const WAIT_FOR_VACUUM: &str = "set local statement_timeout = '5s'; set local lock_timeout = '3s'";
 const WAIT_BRIEFLY: &str = "set local lock_timeout = '200ms'";
 
@@ -61,8 +61,8 @@ pub async fn drop_expired(db: &mut PgConnection, retention: Retention, rows: i64
     Ok(Step::More)
 }
 
-/// Publishers would queue behind a DROP that is waiting for a reader. So none is tried while a long
-/// reader is there, and the error names that reader for the operator.
+/// Fails if a long transaction is reading the log, and names that transaction for the operator. A DROP
+/// would wait for it, and publishers would queue behind the DROP.
 async fn refuse_behind_long_readers(db: &mut PgConnection, table: &str) -> Result<()> {
     let earlier = readers(db, table).await?;
     if earlier.is_empty() {

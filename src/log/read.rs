@@ -11,8 +11,9 @@ use crate::event::{Event, EventId, Feed, FeedKind, Route};
 use crate::infra::db::ServerId;
 use crate::infra::error::{Error, Result};
 
-/// Left to statistics, the planner sorts a young partition or walks the primary key for a quiet feed.
-/// The settings are local so that they reach no one else through a pooler.
+/// These settings force the use of the feeds' indexes. Going by its statistics, the planner would sort a
+/// new partition, or walk the primary key to find a quiet feed's events. The settings are local, so that a
+/// pooler does not pass them on to another session.
 const BEGIN: &str = "begin isolation level read committed read only;
     set local plan_cache_mode = force_generic_plan; set local jit = off;
     set local enable_seqscan = off; set local enable_bitmapscan = off; set local enable_sort = off;
@@ -25,8 +26,9 @@ pub struct Span {
     pub before: EventId,
     pub newest_first: bool,
     pub max_events: usize,
-    /// A page ends with the large event that reaches this size. Small events are not counted, and add at
-    /// most twice as much.
+    /// A soft limit on the page's size. An envelope is large if it is over `2 * max_bytes / max_events`.
+    /// The page ends once its large envelopes add up to `max_bytes`. The small ones are not counted, so
+    /// they can add up to `2 * max_bytes` more.
     pub max_bytes: usize,
 }
 
@@ -104,8 +106,9 @@ pub async fn read(
         keys.insert(0, !key);
     }
     let mut transaction = db.begin_with(BEGIN).await?;
-    // Counting bytes in SQL would add a third to every read. Instead, only envelopes so small that a
-    // full page of them is safe come with their rows; the others are fetched next, as many as fit.
+    // Summing sizes in SQL would make every read a third slower. Instead, the query returns only the
+    // envelopes that are small enough for a full page of them to be safe. A second query fetches as many of
+    // the large ones as fit.
     let small = 2 * span.max_bytes / span.max_events;
     let query = sqlx::query(statement).bind(&keys).bind(span.after).bind(span.before);
     let mut rows =
@@ -151,14 +154,14 @@ pub async fn read(
         page.events.sort_by(|left, right| {
             if span.newest_first { right.id.cmp(&left.id) } else { left.id.cmp(&right.id) }
         });
-        // Retention may have taken some of them in between.
+        // Retention may have removed some of them between the two queries, so the watermark is read again.
         let bounds = sqlx::query_scalar::<_, Vec<u8>>("select feedgate.bounds($1)").bind(&keys);
         page.set_bounds(&bounds.fetch_one(&mut *transaction).await?)?;
     }
     Ok(page)
 }
 
-/// Those of `ids` that the log holds, in no particular order.
+/// Reads the events with these ids, in no particular order. An id that is not in the log is left out.
 pub async fn events_by_id(
     db: &mut PgConnection,
     server: ServerId,

@@ -47,7 +47,8 @@ impl Retention {
         self.0
     }
 
-    /// How often retention has to run for an event to go at most a tenth late, or 5 s.
+    /// How often the retention jobs run. It is often enough that an event outlives the period by at most a
+    /// tenth of it, or by 5 s for a short period.
     pub fn interval(self) -> Duration {
         (self.0 / 200).clamp(Duration::from_secs(1), Duration::from_secs(60))
     }

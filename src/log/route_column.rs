@@ -1,8 +1,9 @@
 //! The `route` column: all that decides who gets an event, in one value.
 //!
-//! Postgres spends about as long on each column that it reads or writes as on a whole envelope, so this
-//! is packed: the envelope's size, the three feed keys, two flags, then six names, each after a byte that holds its length.
-//! Names are never empty, so a length of zero is an absent one.
+//! Postgres spends about as long on each column that it reads or writes as on a whole envelope, so the
+//! route is packed into one. It holds the envelope's size, the three feed keys, two flags and six names.
+//! Each name follows a byte that holds its length. Names are never empty, so a length of zero means that
+//! the name is absent.
 
 use compact_str::CompactString;
 

@@ -1,5 +1,5 @@
-//! Group commit. Whatever is waiting when one append ends makes up the next, so there is no timer:
-//! a lone publisher waits for nothing, and a crowd shares one commit.
+//! Group commit. The requests that are waiting when one append ends make up the next batch. There is no
+//! timer, so a single request is written at once, and concurrent requests share a commit.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use crate::infra::metrics::METRICS;
 
 /// A batch takes no further request once it has this much, which bounds everyone else's wait.
 const BATCH_BYTES: usize = 512 * 1024;
-/// Past this, an organization's publishers are told to come back later.
+/// An organization with more than this waiting gets `Unavailable` for further requests.
 const MAX_WAITING_BYTES: usize = 64 << 20;
 /// The writer commits something at least this often, so that it knows whether it can.
 const PROBE_INTERVAL: Duration = Duration::from_secs(2);
@@ -87,7 +87,7 @@ impl WriteQueue {
         Ok(())
     }
 
-    /// Takes a request from each organization in turn, so that a flood delays only its own.
+    /// Takes a request from each organization in turn, so that a busy one does not delay the others.
     fn take_batch(&self) -> Vec<PendingAppend> {
         let mut queues = self.queues.lock();
         let mut batch = Vec::new();
@@ -100,7 +100,7 @@ impl WriteQueue {
             if !queue.requests.is_empty() {
                 queues.push_back(queue);
             }
-            // A caller that has given up was told of no success, and may be retrying already.
+            // The request of a caller that has given up is dropped, because it may already be retrying.
             if !request.reply.is_closed() {
                 bytes += request.bytes;
                 batch.push(request);

@@ -1,4 +1,4 @@
-//! What there is to maintain. The module that owns a table has the code for it.
+//! The list of maintenance jobs. The code of each job is in the module that owns its table.
 
 use std::time::Duration;
 

@@ -67,7 +67,8 @@ impl Runner {
         let retention = self.connection.run(async |db| Retention::load(db).await).await?;
         let stored = self.connection.run(async |db| super::status::status(db).await).await?;
         for (state, stored) in self.jobs.iter_mut().zip(stored) {
-            // Half a check early rather than half a check late. A negative age means that the clock went back.
+            // A job is due half a check interval early, so that it runs on time on average. A negative age
+            // means that the clock went back, and the job is then due.
             let interval = state.job.interval(retention) - CHECK_INTERVAL / 2;
             let is_recent = |age| (0.0..interval.as_secs_f64()).contains(&age);
             state.is_due = !stored.seconds_since_success.is_some_and(is_recent)
@@ -99,7 +100,7 @@ impl JobState {
                 if self.failed_at.replace(Instant::now()).is_none() {
                     tracing::warn!(job = job.name(), %error, "a maintenance job is failing; retrying");
                 }
-                // If the database is away, so is the place where this would be kept.
+                // If the database is unreachable, the failure cannot be recorded either.
                 let _ = connection.run(async move |db| record_failure(db, job, &error).await).await;
             }
         }

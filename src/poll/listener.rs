@@ -27,14 +27,15 @@ pub async fn listen(status: Arc<Status>, connector: Connector, node: String) {
 async fn relay(status: &Status, connector: &Connector, node: &str) -> Result<()> {
     let server_changes = status.server_changes();
     let mut listener = connector.listen(CHANNEL).await?;
-    // The previous server may still be running, with nothing more to tell.
+    // The loop reconnects after a failover. The previous server may still run, but will send no
+    // notifications.
     while status.server_changes() == server_changes {
         while let Ok(notification) = timeout(PROBE_AFTER, listener.try_recv()).await {
             if notification?.is_none_or(|notification| notification.payload() != node) {
                 status.ask_for_poll();
             }
         }
-        // Silence may be a connection that has died without a word.
+        // A dead connection is also silent, so a quiet one is tested.
         let probe = sqlx::raw_sql("select").execute(&mut listener);
         db::within(PROBE_AFTER, async { Ok(probe.await?) }).await?;
     }

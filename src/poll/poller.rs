@@ -44,7 +44,7 @@ pub struct Poller {
     own_batches: mpsc::Receiver<Appended>,
     /// What the last poll found. After a failover, it is all that is known of the previous server.
     last_seen: Option<PreviousServer>,
-    /// A poll that does not count until the access cache has reached its heads.
+    /// A poll that found journal changes. It counts as successful only once the access cache has them.
     awaiting_refresh: Option<(RunningPoll, Heads)>,
 }
 

@@ -42,7 +42,8 @@ pub async fn publish(
             return Err(Error::InsufficientScope(problem).in_item("events", index));
         }
         draft.key = match (draft.key, request_key) {
-            // A limited client's keys are its own, or its event could be taken for one that it cannot see.
+            // A limited client has its own key space. Otherwise its event could be dropped as a duplicate
+            // of one that it cannot see.
             (Some(key), _) if is_limited => Some(digest::of([key, client.id])),
             (None, Some(key)) => {
                 Some(digest::of([&key.as_bytes()[..], &(index as u32).to_be_bytes()]))
@@ -52,7 +53,8 @@ pub async fn publish(
         drafts.push(draft);
     }
     let mut published = queue.append(&caller.organization.id, drafts).await?;
-    // A request that runs again under its key answers as it would have the first time.
+    // Only an event with its own key is reported as a duplicate. The keys that were derived above do not
+    // count, so a repeated request gets the same answer for those events.
     for (event, has_own_key) in published.iter_mut().zip(has_own_key) {
         event.duplicate &= has_own_key;
     }

@@ -23,7 +23,7 @@ pub struct Call {
     pub gateway: Arc<Gateway>,
     pub caller: Arc<Grant>,
     pub session: Session,
-    /// Stands for the request's `Idempotency-Key` and body.
+    /// A digest of the request's `Idempotency-Key` and body.
     pub request_key: Option<Uuid>,
 }
 

@@ -34,7 +34,8 @@ pub struct Gateway {
     pub token_failures: FailureLimiter,
     pub cipher: Arc<Cipher>,
     pub guard: AddressGuard,
-    /// By client and journal number. Any change to a webhook raises that number.
+    /// The filters of each client's webhooks, by client id and journal number. Any change to a webhook
+    /// raises the journal number, so an outdated entry is never used.
     pub webhook_filters: Cache<(Uuid, i64), Arc<[Filter]>>,
     /// The node has been told to stop. It may go on serving for a while.
     pub is_stopping: AtomicBool,
@@ -65,7 +66,8 @@ impl Gateway {
     ) -> Result<Arc<Client>> {
         let find = || self.access.client(id.parse().ok()?);
         if !find().is_some_and(|client| client.has_secret(secret)) {
-            // Not a failure yet: the client or its secret may be newer than the access cache.
+            // This counts toward the limit on failures, but the request goes on. The client or its secret
+            // may be newer than the access cache, so they are checked again after the sync.
             self.token_failures
                 .count(find().map_or_else(|| digest::of([peer.to_string()]), |client| client.id))?;
         }
@@ -92,7 +94,8 @@ impl Gateway {
             self.status.sync().await?;
         }
         if token.journal_number() > self.access.journal_number() {
-            // No revocation made here would cover it.
+            // The token's journal number is ahead of this database's, so a revocation here might not cover
+            // it.
             let cause = "The token was issued on another copy of the database.";
             return Err(Error::Unauthenticated(cause.into()));
         }

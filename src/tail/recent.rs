@@ -28,7 +28,8 @@ impl<T> Recent<T> {
         self.bytes += bytes;
     }
 
-    /// Removes the oldest item if it is too old, or if the queue is too large. The newest always fits.
+    /// Removes the oldest item if it is too old, or if the queue is too large. The only item in the queue
+    /// is never removed for its size.
     pub fn pop_excess(&mut self) -> Option<T> {
         let is_too_large = self.bytes > self.max_bytes && self.entries.len() > 1;
         let entry = self

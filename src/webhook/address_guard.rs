@@ -1,4 +1,5 @@
-//! The address guard: a webhook's URL is a stranger's text, and must not reach into our own network.
+//! The address guard. Tenants choose their webhooks' URLs, so this keeps those from reaching private or
+//! local addresses.
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::LazyLock;
@@ -87,7 +88,8 @@ impl AddressGuard {
         self.exempt.iter().any(|range| range.contains(&address.to_canonical()))
     }
 
-    /// Whether a local name could resolve into an exempt range, which is all it may then resolve to.
+    /// Whether `name` is a local name that could resolve into an exempt range. The resolver later refuses
+    /// any address of such a name that is not exempt.
     fn may_be_exempt(&self, name: &str) -> bool {
         let mut ranges = self.exempt.iter();
         match last_label(name) {
@@ -98,7 +100,7 @@ impl AddressGuard {
         }
     }
 
-    /// Those of a DNS answer that may be dialled.
+    /// Keeps the addresses of a DNS answer that a webhook may connect to.
     fn sift(
         &self,
         name: &str,
@@ -111,7 +113,8 @@ impl AddressGuard {
     }
 }
 
-/// The HTTP client dials exactly what this returns, so a name cannot change between check and use.
+/// The HTTP client connects only to the addresses that this returns, so a DNS answer cannot change between
+/// the check and the connection.
 impl Resolve for AddressGuard {
     fn resolve(&self, name: Name) -> Resolving {
         let guard = self.clone();

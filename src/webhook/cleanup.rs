@@ -24,8 +24,8 @@ pub async fn erase_deliveries(db: &mut PgConnection, events: &[EventId]) -> Resu
     Ok(())
 }
 
-/// Deletes the oldest deliveries of the events up to `removed_to`. `after` is where to start, and
-/// moves on.
+/// Deletes the oldest deliveries of the events up to `removed_to`. It starts after the delivery id `after`,
+/// and advances `after` for the next batch.
 pub async fn delete_expired(
     db: &mut PgConnection,
     removed_to: EventId,
@@ -41,7 +41,7 @@ pub async fn delete_expired(
     Ok(Step::after(deleted.len(), rows))
 }
 
-/// Deletes up to `rows` deliveries of deleted webhooks: of those in `only`, or else of any.
+/// Deletes up to `rows` deliveries of deleted webhooks. With `only`, it looks at just those webhooks.
 pub async fn delete_orphans(
     db: &mut PgConnection,
     only: Option<&[Uuid]>,

@@ -101,14 +101,14 @@ fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<String>>
 }
 
 impl Webhook {
-    /// With every default, and as yet no URL or secret.
+    /// A webhook with the default settings. It has no URL or secret yet.
     pub(super) fn new(client: &Client, starts_after: EventId) -> Result<Self> {
         let retry_policy = match client.envelope {
             EnvelopeFormat::V1 => RetryPolicy::Exponential,
             EnvelopeFormat::Partner => RetryPolicy::Stepped,
         };
         Ok(Self {
-            // Random in its second half, which its deliveries' ids take.
+            // The second half of this id must be random, because `delivery::id` makes delivery ids from it.
             id: Uuid::new_v4(),
             organization: client.organization.clone(),
             client_id: client.id,
@@ -180,7 +180,8 @@ impl Webhook {
         Ok(())
     }
 
-    /// A new policy or schedule brings its own number of retries, unless one is given with it.
+    /// Changing the policy or the schedule resets the number of retries to its default, unless
+    /// `max_retries` is given too.
     fn apply_retries(&mut self, settings: &Settings) -> Result<()> {
         let policy = settings.retry_policy.unwrap_or(self.retry_policy);
         let custom = settings.retry_schedule.as_deref();

@@ -54,7 +54,8 @@ pub struct Attempt {
     pub error: Option<String>,
 }
 
-/// The event's tick and the webhook's random half: every node arrives at the same id.
+/// A delivery's id is the event's tick followed by the random half of the webhook's id. So every node
+/// computes the same id for the same delivery.
 pub(super) fn id(event: EventId, webhook: Uuid) -> Uuid {
     EventId::from_tick(event.tick(), webhook.as_u64_pair().1).into()
 }

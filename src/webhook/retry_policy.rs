@@ -1,4 +1,4 @@
-//! Retry policies. Each comes to a list of waits, which is all that the sender needs.
+//! Retry policies. Each is turned into a list of waits, which is all that the sender needs.
 
 use std::time::Duration;
 

@@ -1,4 +1,5 @@
-//! One secret, two signatures: `X-Signature` and Standard Webhooks'.
+//! Signs a webhook request in two ways with the same secret: `X-Signature`, and the Standard Webhooks
+//! headers.
 
 use std::fmt;
 use std::str::FromStr;
@@ -93,7 +94,8 @@ impl Signer {
         let timestamp = now.timestamp().to_string();
         let previous =
             self.previous.as_ref().filter(|(_, until)| now < *until).map(|(secret, _)| secret);
-        // This header holds one signature, so it stays on the secret that the receiver is sure to have.
+        // `X-Signature` holds only one signature. During an overlap it uses the previous secret, which the
+        // receiver is sure to have.
         let plain = sign(previous.unwrap_or(&self.current).text.as_bytes(), &[body]);
         let standard = [Some(&self.current), previous].into_iter().flatten().map(|secret| {
             let tag =
@@ -113,7 +115,7 @@ impl Signer {
             ("webhook-timestamp", timestamp),
             ("webhook-signature", standard),
         ] {
-            // Event names are printable ASCII, so only a row written behind our back loses its header.
+            // Event names are printable ASCII, so this fails only for a row that the gateway did not write.
             if let Ok(value) = HeaderValue::try_from(value) {
                 headers.insert(HeaderName::from_static(name), value);
             }

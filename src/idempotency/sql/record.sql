@@ -1,6 +1,7 @@
--- Returns the key's row as it stands once any racing transaction has ended. The first reply stays, and a
--- row that has expired is replaced. With $5 the commit is not flushed: the append's flush covers the claim,
--- and a reply that is lost is made again from the log.
+-- Stores a key, and returns its row once any racing transaction has ended. An existing reply is kept,
+-- unless its row has expired. $5 is true for a request that only publishes, and then this commit does not
+-- wait for the disk. That is safe: the append's commit flushes the key too, and a lost reply can be rebuilt
+-- from the log.
 insert into feedgate.idempotent_requests as r (key, fingerprint, status, reply)
 select $1, $2, $3, $4
 from (select case when $5 then set_config('synchronous_commit', 'off', true) end offset 0) once

@@ -84,7 +84,8 @@ pub struct ExpiredRows {
 }
 
 impl ExpiredRows {
-    /// Deletes those on the table's next pages. `page` is where to start, and moves on.
+    /// Deletes the expired rows on the table's next pages. It starts at `page`, and advances `page` for the
+    /// next batch.
     pub async fn delete_batch(
         &self,
         db: &mut PgConnection,

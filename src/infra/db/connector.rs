@@ -69,7 +69,7 @@ impl Connector {
                     self.last_host.store(index, Ordering::Relaxed);
                     return Ok(value);
                 }
-                // That a standby is a standby says less than why the other host failed.
+                // Another host's error is more useful to report than that this host is a standby.
                 Err(Error::ReadOnly) => {}
                 Err(error) => failure = error,
             }

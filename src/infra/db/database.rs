@@ -34,7 +34,8 @@ struct Shared {
     /// Connections of an earlier generation are closed instead of being used again.
     generation: AtomicU64,
     server: AtomicI64,
-    /// How many loops found Postgres full. Pools get no connection until they have theirs.
+    /// How many background tasks are waiting for a connection because Postgres is full. Pools get none
+    /// until these have theirs.
     loops_waiting: AtomicUsize,
     cannot_connect: AtomicBool,
     running: RunningStatements,

@@ -56,8 +56,8 @@ impl Pool {
         Ok(Pooled { database: self.database.clone(), held: Some((open, permit)) })
     }
 
-    /// Closes the node's idle connections. After a failure to connect it also tries again, because a
-    /// node that is not ready gets no request that would.
+    /// Closes the node's idle connections. After a failure to connect it also tries to connect again.
+    /// Nothing else would, because a node that is not ready gets no requests.
     pub async fn maintain(self) {
         loop {
             tokio::time::sleep(Duration::from_secs(1)).await;

@@ -1,4 +1,5 @@
--- The other transactions that hold a lock on the log or on the partition $1. Vacuum's kind is left out.
+-- The other transactions that hold a lock on the log or on the partition $1, except for the lock mode that
+-- vacuum takes.
 select l.virtualtransaction as transaction,
        coalesce('process ' || l.pid || coalesce(' (' || nullif(a.application_name, '') || ')', ''),
                 'a prepared transaction') as description

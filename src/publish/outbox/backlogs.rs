@@ -25,7 +25,7 @@ pub struct Outcome {
     pub found: i64,
     /// The number of the last row that was taken.
     pub taken_to: Option<i64>,
-    /// Some rows were found but not taken, because the batch had its fill of bytes.
+    /// Some rows were found but not taken, because the batch reached its limit on bytes.
     pub was_cut_short: bool,
 }
 

@@ -100,7 +100,7 @@ impl Drainer {
                 Ok(Round::Empty) | Err(Error::Conflict(_)) => POLL_INTERVAL,
                 Ok(Round::NotOurTurn) => RETRY_AFTER,
                 Err(_) => {
-                    // The lease tells whether what is known still holds.
+                    // The next round renews the lease, and discards `known` if the lease was lost.
                     self.renewed_at = None;
                     RETRY_AFTER
                 }
@@ -152,7 +152,7 @@ impl Drainer {
         Ok(self.renewed_at.is_some())
     }
 
-    /// Takes what is known, and adds the rows that have been committed since.
+    /// Takes `self.known`, and returns it with the rows that have been committed since its snapshot.
     async fn find_commits(&mut self) -> Result<Known> {
         let connection = self.appender.connection();
         let server = connection.database().server();

@@ -43,8 +43,8 @@ pub async fn rejects(db: &mut PgConnection) -> Result<Vec<(String, i64)>> {
     Ok(sqlx::query_as(statement).fetch_all(db).await?)
 }
 
-/// Looks at the next `rows` rows, deletes the selected ones, and says how many those were.
-/// `after` is where to start, and moves on.
+/// Looks at the next `rows` rows, deletes the selected ones, and returns how many those were. It starts
+/// after the row number `after`, and advances `after` for the next batch.
 pub async fn erase_batch(
     db: &mut PgConnection,
     table: Table,

@@ -1,8 +1,9 @@
 //! Erasure: the chosen events leave every table, and every node's memory.
 //!
-//! It works in batches, in the order in which an event travels, so that one on its way is caught further
-//! along. The call runs the batches itself. If there is more than one, the erasure is stored, and
-//! maintenance finishes it should the call or its node end early.
+//! It works in batches, first through the outbox and then through the log. That is the direction in which
+//! events move, so one that is drained meanwhile is still found. The call runs the batches itself. If there
+//! is more than one, the erasure is stored, so that maintenance can finish it if the call or its node ends
+//! early.
 
 use std::time::{Duration, Instant};
 
@@ -82,7 +83,7 @@ pub async fn continue_abandoned(db: &mut PgConnection, rows: i64) -> Result<Step
         return Ok(Step::Done);
     };
     advance(db, &selection, &mut progress, rows).await?;
-    // The row outlives the work, because a call that is only slow will come back for the count.
+    // The row is kept when the work is done, because the call may only be slow and still need the count.
     let save = "update feedgate.erasures
                 set progress = $2, selection = case when $3 then null else selection end where id = $1";
     let is_done = matches!(progress.stage, Stage::Done);

@@ -1,4 +1,4 @@
-//! Answers about events that have no delivery record: why not, and how long they have waited.
+//! Explains why an event was or was not sent to a webhook, and measures how far behind a webhook is.
 
 use chrono::TimeDelta;
 use uuid::Uuid;
@@ -13,7 +13,8 @@ use crate::replay::{self, Limit, Start};
 use crate::webhook::Webhook;
 use crate::webhook::delivery::{self, Delivery};
 
-/// Past this many pages of other events, the lag is given as the age of the place reached.
+/// The search for the oldest waiting event stops after this many pages. The lag is then the age of the
+/// cursor that the search reached.
 const MAX_LAG_PAGES: usize = 10;
 
 pub struct Explanation {
@@ -35,7 +36,8 @@ impl Webhooks<'_> {
             start: DeliveryStart::Newest,
             limit: Limit::ONE,
         };
-        // The cursor is read first: it commits with the records, so a delivery behind it will be found.
+        // The webhook's cursor is read before its deliveries. They commit together, so if the cursor has
+        // passed the event, any delivery of that event is sure to be found.
         let webhook = self.get(webhook_id).await?;
         if let Some(delivery) = self.deliveries(query).await?.deliveries.pop() {
             let reason = describe(&delivery).to_owned();

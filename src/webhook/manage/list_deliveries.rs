@@ -29,7 +29,8 @@ pub struct DeliveryQuery {
 /// Newest first.
 pub struct DeliveryList {
     pub deliveries: Vec<Delivery>,
-    /// In the direction of travel.
+    /// Whether there are more deliveries beyond this page: newer ones for `Before`, and otherwise older
+    /// ones.
     pub has_more: bool,
 }
 

@@ -1,5 +1,5 @@
-//! Attempts that a caller asks for: pings and replays. They are queued as rows, and the node that
-//! holds the webhook makes them in turn with the rest, also while the webhook is paused.
+//! Attempts that a caller asks for: pings and redeliveries. They are queued as rows. The node that holds
+//! the webhook makes them in turn with its other attempts, even while the webhook is paused.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use sqlx::Postgres;
@@ -15,7 +15,8 @@ use crate::publish::EventInput;
 use crate::webhook::Webhook;
 use crate::webhook::delivery::Delivery;
 
-/// A replay stays PENDING this long before its attempt, so that a burst of them comes to one request.
+/// A redelivery stays PENDING this long before its attempt, so that a burst of calls for the same delivery
+/// sends only one request.
 const REPLAY_DELAY: TimeDelta = TimeDelta::milliseconds(250);
 /// How many dead letters one statement queues.
 const REPLAY_BATCH: i64 = 2000;

@@ -47,7 +47,8 @@ impl<'a> Webhooks<'a> {
         self.caller.require(scope::MANAGE_WEBHOOKS).map(|client| &**client)
     }
 
-    /// A webhook sends with its client's whole grant, so a narrowed token may not steer one.
+    /// Checks that the caller may change webhooks. A webhook sends everything that its client may read, so
+    /// the token must have all of the client's read scopes.
     pub(super) fn editor(self) -> Result<&'a Client> {
         let client = self.reader()?;
         self.caller.require_all(&client.scopes.reads()).map(|()| client)
@@ -181,8 +182,8 @@ pub async fn all(db: &mut PgConnection) -> Result<Vec<Webhook>> {
         .await?)
 }
 
-/// Deletes one of a client's webhooks, or all, and says whether there was any. Their first deliveries
-/// go at once, and maintenance deletes the rest, which no call can read any longer.
+/// Deletes one of a client's webhooks, or all of them, and returns whether there was any. One batch of
+/// their deliveries is deleted now. Maintenance deletes the rest, which no caller can read meanwhile.
 async fn delete(db: &mut PgConnection, client: Uuid, only: Option<Uuid>) -> Result<bool> {
     let delete = sqlx::query_scalar(include_str!("sql/delete.sql")).bind(client).bind(only);
     let ids: Vec<Uuid> = delete.fetch_all(&mut *db).await?;

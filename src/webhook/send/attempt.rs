@@ -31,7 +31,8 @@ pub(super) struct Finished {
 }
 
 impl Target {
-    /// The address guard is this node's, and may be stricter than that of the node that took the URL.
+    /// Checks the URL again, because this node's address guard may be stricter than that of the node which
+    /// accepted the URL.
     pub fn new(shared: &Shared, webhook: &Webhook) -> Self {
         let url =
             shared.http.guard.check(&webhook.url).map_err(|error| format!("blocked: {error}"));

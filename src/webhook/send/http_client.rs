@@ -1,4 +1,4 @@
-//! One HTTP request to a receiver, which may do anything at all in reply.
+//! Sends one HTTP request to a webhook's endpoint, with limits on the time and size of the response.
 
 use std::error::Error as _;
 use std::path::Path;
@@ -19,7 +19,7 @@ const BODY_TIMEOUT: Duration = Duration::from_millis(500);
 /// A body up to this size is read to its end, which keeps the connection usable.
 const MAX_BODY_BYTES: usize = 64 * 1024;
 const KEPT_CHARS: usize = 256;
-/// Under the 5 s after which many servers close an idle connection.
+/// How long an idle connection is kept. Many servers close theirs after 5 s, so this is shorter.
 pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(4);
 
 #[derive(Clone)]
@@ -41,7 +41,7 @@ pub(super) enum Outcome {
     Failed(String),
 }
 
-/// How every request to a receiver is made, here and by `feedgate listen`.
+/// The client settings for requests to an endpoint. `feedgate listen` uses them too.
 pub fn client_builder() -> ClientBuilder {
     Client::builder()
         .user_agent(concat!("feedgate/", env!("CARGO_PKG_VERSION")))
@@ -120,7 +120,7 @@ async fn read(mut response: Response, deadline: Instant) -> Outcome {
     }
 }
 
-/// Short enough to store, and free of NUL, which Postgres refuses.
+/// Shortens `text` for storage, and replaces NUL characters, which Postgres refuses.
 fn cut(text: &str) -> String {
     text.chars()
         .take(KEPT_CHARS)
@@ -128,13 +128,13 @@ fn cut(text: &str) -> String {
         .collect()
 }
 
-/// Seconds, or an HTTP date.
+/// The header holds either a number of seconds or an HTTP date.
 fn parse_retry_after(text: &str) -> Option<Duration> {
     let until = || httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok();
     text.trim().parse().ok().map(Duration::from_secs).or_else(until)
 }
 
-/// From the outermost cause to the innermost. reqwest's own message is left out: it holds the URL.
+/// The error's causes, outermost first. reqwest's own message is left out, because it holds the URL.
 fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
     std::iter::successors(error.source(), |cause| (*cause).source())
 }

@@ -17,7 +17,7 @@ pub(super) struct InFlight(Vec<Entry>);
 
 struct Entry {
     delivery_id: Uuid,
-    /// `None` for an attempt that came from a row.
+    /// `None` for a retry, a redelivery or a ping, which already has a row in `deliveries`.
     first_attempt: Option<FirstAttempt>,
 }
 
@@ -65,7 +65,7 @@ impl InFlight {
         self.0.iter().filter_map(|entry| entry.first_attempt.as_ref()?.pending_at).min()
     }
 
-    /// The record of one slow first attempt that has none yet.
+    /// Returns a pending record for one first attempt that has become slow. Each gets only one.
     pub fn take_pending_record(&mut self, webhook_id: Uuid, now: DateTime<Utc>) -> Option<Record> {
         self.0.iter_mut().find_map(|entry| {
             let first = entry.first_attempt.as_mut()?;

@@ -13,6 +13,7 @@ pub(super) struct Job {
     pub content: Content,
     /// The first attempt is number 1.
     pub number: i32,
+    /// If this attempt fails, there is no retry. This is set when a dead letter is redelivered.
     pub is_last_chance: bool,
 }
 

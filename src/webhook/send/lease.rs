@@ -12,16 +12,17 @@ use crate::webhook::configuration::select_webhooks;
 
 /// A node that has not renewed for this long loses its webhooks to the others.
 pub(super) const TERM: Duration = Duration::from_secs(16);
-/// One that has not renewed for this long is no longer counted on to take its share.
+/// A node that has not renewed for this long is left out when the webhooks are divided into shares.
 const SILENCE: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Lease {
     pub id: Uuid,
-    /// Rises before each renewal.
+    /// This rises before each renewal. Claims and releases name their round, so one that timed out cannot
+    /// take effect in a later round.
     pub round: i64,
-    /// What is done under the lease is recorded only here. Another server may lack the retries that were
-    /// recorded earlier, and a cursor saved there would then skip their events.
+    /// The server on which the lease was taken. Attempts are recorded only there, because another server
+    /// may lack the retries that were recorded earlier. A cursor saved on it would skip their events.
     pub server: ServerId,
 }
 
@@ -61,7 +62,7 @@ impl Lease {
         Ok(claim.fetch_all(db).await?)
     }
 
-    /// Those of `ids`, or else all, that this lease holds.
+    /// Loads the webhooks that this lease holds. With `ids`, it loads only those among them.
     pub async fn load(self, db: &mut PgConnection, ids: Option<&[Uuid]>) -> Result<Vec<Webhook>> {
         let query = match ids {
             None => sqlx::query_as(select_webhooks!("where c.lease_id = $1")).bind(self.id),

@@ -21,14 +21,14 @@ use crate::webhook::Webhook;
 
 const RENEW_INTERVAL: Duration = Duration::from_secs(1);
 const SAFETY_MARGIN: Duration = Duration::from_secs(1);
-/// Idle workers save their cursors this often, which bounds what a successor has to look through.
+/// Idle workers save their cursors this often, so a node that takes over has little of the log to reread.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(15);
 const CLAIM_BATCH: usize = 5000;
 
 pub(super) struct LeaseHolder {
     shared: Arc<Shared>,
     connection: Dedicated,
-    /// With the node's count of server changes at the time when it was taken.
+    /// The lease, and the value of `Status::server_changes` when it was taken.
     lease: Option<(Lease, u32)>,
     held: HashMap<Uuid, Held>,
     workers: JoinSet<Uuid>,
@@ -92,6 +92,8 @@ impl LeaseHolder {
         }
     }
 
+    /// Renews the lease, releases the webhooks whose workers have stopped, claims or stops webhooks to
+    /// reach this node's share, and reloads those that have changed.
     async fn round(&mut self, is_stopping: bool) -> Result<()> {
         let (lease, share) = self.renew(is_stopping).await?;
         if !self.finished.is_empty() {

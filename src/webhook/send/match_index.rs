@@ -18,7 +18,7 @@ use crate::poll::Update;
 use crate::tail::NewEvents;
 use crate::webhook::Webhook;
 
-/// Keeps the index up with the node's updates, and wakes the workers.
+/// Applies the poller's updates to the index, and wakes the workers that have new events.
 pub(super) struct Matcher {
     access: Arc<AccessCache>,
     index: Mutex<MatchIndex>,
@@ -108,7 +108,8 @@ struct Entry {
     config: Config,
 }
 
-/// Webhook ids by organization, key and client, so that a grant is checked once for all of a client's.
+/// Webhook ids by organization, then key, then client. The webhooks of one client share a grant, so
+/// grouping them lets an event's visibility be checked once for all of them.
 type Index = HashMap<CompactString, HashMap<Key, HashMap<Uuid, HashSet<Uuid>>>>;
 
 #[derive(Default)]
@@ -205,7 +206,7 @@ impl MatchIndex {
     }
 }
 
-/// An event that passes the filter has at least one of these.
+/// The keys under which a webhook is indexed. An event that passes the filter has at least one of them.
 fn keys_of_filter(filter: &Filter) -> Vec<Key> {
     let of_type = |pattern: &String| match TypePattern::parse(pattern) {
         TypePattern::Any => Key::Anything,

@@ -16,9 +16,10 @@ use crate::infra::db::{self, Database, Dedicated, OutageLog, ServerId};
 use crate::infra::error::{Error, Result};
 use crate::webhook::delivery::{Attempt, Status};
 
-/// How long outcomes wait for others to share their commit. If the node dies, the attempts of this span are made again.
+/// How long an outcome waits for others to share its commit. If the node dies meanwhile, the attempt is
+/// made again.
 const BATCH_WAIT: Duration = Duration::from_millis(40);
-/// With this many unwritten, workers start no more attempts.
+/// Workers start no more attempts while this many records are waiting to be written.
 const MAX_UNWRITTEN: usize = 10_000;
 
 /// How far a webhook has come, and how its endpoint has been doing.
@@ -30,7 +31,7 @@ pub(super) struct WebhookProgress {
     pub missed_events_before: Option<DateTime<Utc>>,
 }
 
-/// One attempt, and what it leaves its delivery at.
+/// One attempt, and the status of its delivery afterwards.
 pub(super) struct Record {
     pub delivery_id: Uuid,
     pub webhook_id: Uuid,
@@ -38,7 +39,7 @@ pub(super) struct Record {
     pub event_type: compact_str::CompactString,
     pub status: Status,
     pub next_attempt_at: Option<DateTime<Utc>>,
-    /// `None` while the first is still under way.
+    /// `None` while the first attempt is still in flight.
     pub attempt: Option<Attempt>,
 }
 
@@ -88,7 +89,8 @@ impl Recorder {
         batch.progress.insert(webhook_id, progress);
         if let Some(record) = record {
             let id = record.delivery_id;
-            // A first attempt that a successor repeats must not replace the retry made meanwhile.
+            // If a delivery is recorded twice in one batch, the higher attempt number wins. For example, a
+            // first attempt that is repeated after a takeover must not replace a retry.
             if batch
                 .records
                 .get(&id)

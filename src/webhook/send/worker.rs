@@ -42,7 +42,7 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    /// The grant comes with the first configuration in the mailbox.
+    /// The worker starts with no grant, and sends nothing until it has read one from its mailbox.
     pub fn new(shared: Arc<Shared>, mailbox: Arc<Mailbox>, webhook: Arc<Webhook>) -> Self {
         let Webhook { id, cursor, last_success_at, failing_since, missed_events_before, .. } =
             *webhook;
@@ -65,7 +65,8 @@ impl Worker {
     pub async fn run(mut self) -> Uuid {
         let id = self.config.webhook.id;
         loop {
-            // Before every action, so that each attempt starts under the latest configuration.
+            // The mailbox is read before every action, so each attempt starts under the latest
+            // configuration.
             let now = Utc::now();
             self.read_mailbox(now);
             while let Some(record) = self.state.take_pending_record(now) {
@@ -89,7 +90,8 @@ impl Worker {
     }
 
     fn read_mailbox(&mut self, now: DateTime<Utc>) {
-        // The matcher writes to the mailbox before it moves its cursor, so this reads them in the other order.
+        // The matcher writes to the mailbox before it moves `matched_to`, so this reads `matched_to` first.
+        // In the other order, the worker could skip an event that was matched between the two reads.
         let matched_to = self.state.is_caught_up().then(|| self.shared.matcher.matched_to());
         let updates = self.mailbox.take();
         if let Some(matched_to) = matched_to {
@@ -130,7 +132,8 @@ impl Worker {
             progress
         });
         match (read.await, found) {
-            // Reading Postgres took time, in which the configuration or the lease may have changed.
+            // The configuration or the lease may have changed while Postgres was being read. So the event
+            // is put back, and is read again after the loop has checked both.
             (_, Some(event)) if has_waited => self.reader.step_back(event.id),
             (_, Some(event)) => {
                 METRICS.webhook_lag_seconds.observe(event.id.age().as_seconds_f64());

@@ -1,4 +1,5 @@
--- `= any(array[..])`, with the webhook in ORDER BY, keeps the planner off the primary key.
+-- Writing `= any(array[..])` and naming the webhook in ORDER BY makes the planner use the webhook's index
+-- instead of walking the primary key.
 delete from feedgate.deliveries
 where id = any(array(
   select id from feedgate.deliveries where webhook_id = any(array[$1]) and id > $2 order by webhook_id, id limit $3))

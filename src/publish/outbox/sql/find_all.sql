@@ -1,5 +1,5 @@
--- Each organization's first and last position, with two probes of the index for each. There is always a row,
--- to carry the snapshot.
+-- Finds each organization's first and last row number, with two index look-ups for each. The result has at
+-- least one row even if the outbox is empty, because it also returns the snapshot.
 with recursive firsts as (
   (select organization, position from feedgate.outbox order by organization, position limit 1)
   union all

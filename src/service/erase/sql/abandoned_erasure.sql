@@ -1,4 +1,5 @@
--- Locks an erasure that its call has not touched for a while. Finished ones go once no call can be waiting.
+-- Locks an erasure that its call has not touched for 5 seconds. It also deletes the finished erasures that
+-- are too old for a call to be waiting for them.
 with finished as (
   delete from feedgate.erasures where selection is null and touched_at < now() - interval '10 minutes'
 )

@@ -1,4 +1,5 @@
--- Each of the client's webhooks offers its nearest ids, and the nearest of those make the page.
+-- A page of a client's deliveries. The inner query takes up to $8 ids from each webhook, and the outer one
+-- keeps the first $8 of them all. The order is oldest first if $7, and otherwise newest first.
 select id, webhook_id, event_id, event_type, status::text, attempt_count, next_attempt_at, attempts
 from (
   select nearest.id

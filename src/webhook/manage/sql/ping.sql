@@ -1,3 +1,4 @@
+-- Setting `nudged_at` writes to the journal, which tells the node that holds the webhook to load the ping.
 with nudged as (update feedgate.webhooks set nudged_at = now() where id = $1 returning id)
 insert into feedgate.deliveries
   (id, webhook_id, event_id, event_type, status, attempt_count, next_attempt_at, attempts, ping_envelope)

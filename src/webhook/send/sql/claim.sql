@@ -1,4 +1,5 @@
--- The count moves with the claim, or other nodes would for a moment take too small a share.
+-- Claims up to $3 unheld webhooks for the lease $1. The lease's `held` count rises in the same statement.
+-- Otherwise other nodes would briefly miss these webhooks in the total, and compute too small a share.
 with claimed as (
   update feedgate.webhook_cursors set lease_id = $1
   where exists (select from feedgate.leases where id = $1 and round = $2 for no key update)

@@ -1,4 +1,5 @@
--- A webhook's next attempts. Scheduled retries count only if $3; pings and replays always do.
+-- A webhook's next attempts. Pings and redeliveries ('pending') are always included. Scheduled retries
+-- ('failed') are included only if $3 says that the webhook is active.
 select next.* from unnest(array['pending', case when $3 then 'failed' end]::feedgate.delivery_status[]) wanted,
 lateral (
   select id, event_id, attempt_count, last_chance, ping_envelope, next_attempt_at
