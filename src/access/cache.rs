@@ -64,11 +64,17 @@ impl AccessCache {
         let mut organization_ids = HashSet::default();
         for Change { kind, organization, key } in changes {
             match kind {
-                Kind::Client => client_ids.extend(key.parse::<Uuid>()),
+                Kind::Client => {
+                    if let Ok(id) = key.parse::<Uuid>() {
+                        client_ids.push(id);
+                    }
+                }
                 Kind::Revocation => {
                     users.push(UserKey { organization: organization.into(), user_id: key.into() })
                 }
-                Kind::Organization => drop(organization_ids.insert(organization)),
+                Kind::Organization => {
+                    organization_ids.insert(organization);
+                }
                 Kind::Webhook | Kind::Erasure => {}
             }
         }

@@ -91,7 +91,7 @@ pub async fn create(
         // A limit that the operator set also binds the clients that the limited one creates.
         rate_limit: match authority {
             Authority::Caller(grant) => {
-                grant.backend()?.rate_limit.clone().filter(RateLimit::limits)
+                grant.backend()?.rate_limit.clone().filter(RateLimit::is_limited)
             }
             Authority::Operator => None,
         },

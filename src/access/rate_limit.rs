@@ -36,7 +36,7 @@ impl RateLimit {
         &LIMIT
     }
 
-    pub(super) fn limits(&self) -> bool {
+    pub(super) fn is_limited(&self) -> bool {
         !self.0.is_empty()
     }
 }
@@ -72,7 +72,7 @@ impl fmt::Display for RateLimit {
             Some(format!("{}/{unit}", window.requests))
         });
         let text = parts.collect::<Vec<_>>().join(",");
-        f.write_str(if self.limits() { &text } else { "none" })
+        f.write_str(if self.is_limited() { &text } else { "none" })
     }
 }
 

@@ -22,7 +22,7 @@ const REMEMBERED_SUBJECTS: usize = 50_000;
 struct Permits {
     left: u32,
     /// The database has no more until the window ends.
-    spent: bool,
+    is_exhausted: bool,
     window_ends: Option<Instant>,
 }
 
@@ -53,7 +53,7 @@ impl RateLimiter {
         if permits.window_ends.is_none_or(|end| end <= Instant::now()) {
             *permits = Permits::default();
         }
-        if permits.left == 0 && !permits.spent {
+        if permits.left == 0 && !permits.is_exhausted {
             let wanted = i64::from((window.requests / 100).max(1));
             let take = sqlx::query_as(include_str!("sql/take_permits.sql"))
                 .bind(subject)
@@ -65,7 +65,7 @@ impl RateLimiter {
             let excess = used - i64::from(window.requests);
             *permits = Permits {
                 left: (wanted - excess).clamp(0, wanted) as u32,
-                spent: excess >= 0,
+                is_exhausted: excess >= 0,
                 window_ends: Some(Instant::now() + Duration::from_secs_f64(seconds_left.max(0.0))),
             };
         }

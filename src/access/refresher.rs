@@ -74,7 +74,9 @@ impl Refresher {
                 }
                 Ok(None) => return,
                 // A connection that fails is replaced at its next use.
-                Err(_) => drop(self.connection.run(async |db| Ok(db.ping().await?)).await),
+                Err(_) => {
+                    let _ = self.connection.run(async |db| Ok(db.ping().await?)).await;
+                }
             }
         }
     }

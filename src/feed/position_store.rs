@@ -83,14 +83,14 @@ impl PositionStore {
     }
 
     pub(super) fn save(&self, key: Uuid, cursor: EventId) {
-        raise(&mut self.pending.lock().later, key, cursor);
+        keep_highest(&mut self.pending.lock().later, key, cursor);
     }
 
     /// Writes this position now, if it is waiting: its client may be about to ask another node for it.
     pub(super) fn save_now(&self, key: Uuid) {
         let mut pending = self.pending.lock();
         if let Some(cursor) = pending.later.remove(&key) {
-            raise(&mut pending.urgent, key, cursor);
+            keep_highest(&mut pending.urgent, key, cursor);
             self.wake.notify_one();
         }
     }
@@ -133,7 +133,7 @@ impl PositionStore {
         if saved_all_at.elapsed() >= interval.clamp(MIN_SAVE_INTERVAL, MAX_SAVE_INTERVAL) {
             *saved_all_at = Instant::now();
             for (key, cursor) in std::mem::take(&mut batch.later) {
-                raise(&mut batch.urgent, key, cursor);
+                keep_highest(&mut batch.urgent, key, cursor);
             }
         }
         pending.later = std::mem::take(&mut batch.later);
@@ -145,7 +145,7 @@ impl PositionStore {
     fn put_back(&self, batch: Pending) {
         let mut pending = self.pending.lock();
         for (key, cursor) in batch.urgent {
-            raise(&mut pending.urgent, key, cursor);
+            keep_highest(&mut pending.urgent, key, cursor);
         }
         for (key, open) in batch.opens.into_iter().filter(|(_, open)| open.is_restore) {
             pending.add_open(key, open.is_named, open.start).is_restore = true;
@@ -155,7 +155,7 @@ impl PositionStore {
     }
 }
 
-fn raise(cursors: &mut BTreeMap<Uuid, EventId>, key: Uuid, cursor: EventId) {
+fn keep_highest(cursors: &mut BTreeMap<Uuid, EventId>, key: Uuid, cursor: EventId) {
     let held = cursors.entry(key).or_insert(cursor);
     *held = cursor.max(*held);
 }
@@ -181,7 +181,8 @@ async fn write(connection: &mut Dedicated, batch: &mut Pending) -> Result<()> {
         let stored: Vec<(Uuid, EventId)> =
             connection.read_committed(async move |db| Ok(open.fetch_all(db).await?)).await?;
         for (key, cursor) in stored {
-            for reply in batch.opens.remove(&key).into_iter().flat_map(|open| open.replies) {
+            let Some(open) = batch.opens.remove(&key) else { continue };
+            for reply in open.replies {
                 let _ = reply.send(Ok(cursor));
             }
         }
@@ -214,7 +215,7 @@ mod tests {
                     0 | 1 => {
                         let cursor = EventId::from_tick(rng.i64(0..1000), 0);
                         store.save(key, cursor);
-                        raise(&mut highest, key, cursor);
+                        keep_highest(&mut highest, key, cursor);
                     }
                     2 => {
                         store.save_now(key);
@@ -223,7 +224,7 @@ mod tests {
                     3 => store.put_back(store.take(&mut saved_all_at)),
                     _ => {
                         for (key, cursor) in store.take(&mut saved_all_at).urgent {
-                            raise(&mut table, key, cursor);
+                            keep_highest(&mut table, key, cursor);
                         }
                         for (key, cursor) in &must_be_written {
                             assert!((cursor..=&highest[key]).contains(&&table[key]), "seed {seed}");

@@ -91,13 +91,14 @@ impl Appender {
         outbox_rows: Option<&[i64]>,
     ) -> Result<Vec<Published>> {
         let batch = Batch { server, node: &self.node, drafts: &drafts, outbox_rows };
-        let assigned = self.connection.run(async move |db| match call(db, batch).await {
-            Err(error) if error.has_sql_state(sql_state::CHECK_VIOLATION) => {
-                partitions::extend(db).await?;
-                call(db, batch).await
-            }
-            outcome => outcome,
-        });
+        let assigned =
+            self.connection.run(async move |db| match call_append_batch(db, batch).await {
+                Err(error) if error.has_sql_state(sql_state::CHECK_VIOLATION) => {
+                    partitions::extend(db).await?;
+                    call_append_batch(db, batch).await
+                }
+                outcome => outcome,
+            });
         let Some(Assigned { previous_tick, ids }) = assigned.await? else {
             return Err(Error::Conflict("These outbox rows were already taken.".into()));
         };
@@ -112,7 +113,7 @@ impl Appender {
 }
 
 /// Returns `None` if some of the batch's outbox rows were gone, in which case nothing was appended.
-async fn call(db: &mut PgConnection, batch: Batch<'_>) -> Result<Option<Assigned>> {
+async fn call_append_batch(db: &mut PgConnection, batch: Batch<'_>) -> Result<Option<Assigned>> {
     fn column<'a, T>(drafts: &'a [Draft], pick: impl Fn(&'a Route) -> T) -> Vec<T> {
         drafts.iter().map(|draft| pick(&draft.route)).collect()
     }

@@ -14,9 +14,9 @@ use crate::event::EventId;
 use crate::infra::db::batch::Step;
 use crate::infra::error::Result;
 
-const KEY_LIFE: Duration = Duration::from_secs(86400);
+const KEY_LIFETIME: Duration = Duration::from_secs(86400);
 /// How long past retention a feed's watermark is kept. Older cursors all count as expired.
-const WATERMARK_LIFE: Duration = Duration::from_secs(365 * 86400);
+const WATERMARK_LIFETIME: Duration = Duration::from_secs(365 * 86400);
 
 /// How far retention has come.
 #[derive(sqlx::FromRow)]
@@ -35,7 +35,7 @@ impl Progress {
 
 /// Marks the oldest events that are past retention.
 pub async fn mark_expired(db: &mut PgConnection, retention: Retention, rows: i64) -> Result<Step> {
-    let horizon = cursor_aged(db, retention.period()).await?;
+    let horizon = cursor_at_age(db, retention.period()).await?;
     mark_before(db, horizon, rows).await
 }
 
@@ -64,7 +64,7 @@ pub async fn delete_overdue(
     rows: i64,
 ) -> Result<Step> {
     let Progress { marked_to, deleted_to } = Progress::load(db).await?;
-    let overdue_to = cursor_aged(db, retention.deletion_age()).await?.min(marked_to);
+    let overdue_to = cursor_at_age(db, retention.deletion_age()).await?.min(marked_to);
     if overdue_to <= deleted_to {
         return Ok(Step::Done);
     }
@@ -76,7 +76,7 @@ pub async fn delete_overdue(
 
 /// A cursor up to which every event is past retention and has left the table.
 pub async fn removed_to(db: &mut PgConnection, retention: Retention) -> Result<EventId> {
-    let horizon = cursor_aged(db, retention.period()).await?;
+    let horizon = cursor_at_age(db, retention.period()).await?;
     Ok(oldest_event(db).await?.map_or(horizon, |oldest| oldest.just_before().min(horizon)))
 }
 
@@ -88,17 +88,17 @@ pub async fn oldest_event_age(db: &mut PgConnection) -> Result<Option<TimeDelta>
 /// Deletes the oldest idempotency keys that are over 24 hours old. It starts at `from`, and advances `from`
 /// for the next batch.
 pub async fn forget_keys(db: &mut PgConnection, from: &mut EventId, rows: i64) -> Result<Step> {
-    forget(db, include_str!("sql/forget_keys.sql"), KEY_LIFE, from, rows).await
+    forget(db, include_str!("sql/forget_keys.sql"), KEY_LIFETIME, from, rows).await
 }
 
-/// Deletes the watermarks that are more than `WATERMARK_LIFE` past retention.
+/// Deletes the watermarks that are more than `WATERMARK_LIFETIME` past retention.
 pub async fn forget_watermarks(
     db: &mut PgConnection,
     retention: Retention,
     from: &mut EventId,
     rows: i64,
 ) -> Result<Step> {
-    let age = retention.period() + WATERMARK_LIFE;
+    let age = retention.period() + WATERMARK_LIFETIME;
     forget(db, include_str!("sql/forget_watermarks.sql"), age, from, rows).await
 }
 
@@ -110,14 +110,14 @@ async fn forget(
     from: &mut EventId,
     rows: i64,
 ) -> Result<Step> {
-    let horizon = cursor_aged(db, age).await?;
+    let horizon = cursor_at_age(db, age).await?;
     let delete = sqlx::query_as(statement).bind(*from).bind(horizon).bind(rows);
     let (deleted, newest): (i64, Option<EventId>) = delete.fetch_one(db).await?;
     *from = newest.unwrap_or(*from);
     Ok(Step::after(deleted as usize, rows))
 }
 
-pub(super) async fn cursor_aged(db: &mut PgConnection, age: Duration) -> Result<EventId> {
+pub(super) async fn cursor_at_age(db: &mut PgConnection, age: Duration) -> Result<EventId> {
     let statement =
         "select feedgate.cursor_at(greatest(now() - $1 * interval '1 second', to_timestamp(0)))";
     Ok(sqlx::query_scalar(statement).bind(age.as_secs_f64()).fetch_one(db).await?)

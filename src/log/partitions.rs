@@ -33,7 +33,7 @@ pub async fn extend(db: &mut PgConnection) -> Result<()> {
 /// Dropping locks the whole log until the commit. `DETACH CONCURRENTLY` would not, but it cannot run in
 /// a transaction, so its waits could be limited only by a setting that outlives one.
 pub async fn drop_expired(db: &mut PgConnection, retention: Retention, rows: i64) -> Result<Step> {
-    let horizon = expiry::cursor_aged(db, retention.period()).await?;
+    let horizon = expiry::cursor_at_age(db, retention.period()).await?;
     let oldest = "select name, ends_ms from feedgate.partitions where ends_ms <= $1 order by ends_ms limit 1";
     let oldest = sqlx::query_as(oldest).bind(horizon.time().timestamp_millis());
     let Some((name, ends_ms)): Option<(String, i64)> = oldest.fetch_optional(&mut *db).await?
@@ -52,7 +52,7 @@ pub async fn drop_expired(db: &mut PgConnection, retention: Retention, rows: i64
 
     // The view admits only names of digits and underscores.
     let table = format!("feedgate.{name}");
-    refuse_behind_long_readers(db, &table).await?;
+    check_no_long_readers(db, &table).await?;
     let lock = format!("lock table {table} in share update exclusive mode");
     for statement in [WAIT_FOR_VACUUM, &lock, WAIT_BRIEFLY, &format!("drop table {table}")] {
         sqlx::raw_sql(AssertSqlSafe(statement)).execute(&mut *db).await?;
@@ -63,7 +63,7 @@ pub async fn drop_expired(db: &mut PgConnection, retention: Retention, rows: i64
 
 /// Fails if a long transaction is reading the log, and names that transaction for the operator. A DROP
 /// would wait for it, and publishers would queue behind the DROP.
-async fn refuse_behind_long_readers(db: &mut PgConnection, table: &str) -> Result<()> {
+async fn check_no_long_readers(db: &mut PgConnection, table: &str) -> Result<()> {
     let earlier = readers(db, table).await?;
     if earlier.is_empty() {
         return Ok(());

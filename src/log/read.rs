@@ -109,10 +109,13 @@ pub async fn read(
     // Summing sizes in SQL would make every read a third slower. Instead, the query returns only the
     // envelopes that are small enough for a full page of them to be safe. A second query fetches as many of
     // the large ones as fit.
-    let small = 2 * span.max_bytes / span.max_events;
+    let max_small_bytes = 2 * span.max_bytes / span.max_events;
     let query = sqlx::query(statement).bind(&keys).bind(span.after).bind(span.before);
-    let mut rows =
-        query.bind(span.max_events as i64).bind(small as i32).bind(server).fetch(&mut *transaction);
+    let mut rows = query
+        .bind(span.max_events as i64)
+        .bind(max_small_bytes as i32)
+        .bind(server)
+        .fetch(&mut *transaction);
 
     let mut page = Page {
         events: Vec::with_capacity(span.max_events),

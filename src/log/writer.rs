@@ -42,7 +42,7 @@ struct OrganizationQueue {
 #[derive(Default)]
 pub struct WriteQueue {
     queues: Mutex<VecDeque<OrganizationQueue>>,
-    filled: Notify,
+    has_work: Notify,
     /// When the writer last committed; `None` if it has failed since.
     committed_at: Mutex<Option<Instant>>,
 }
@@ -83,7 +83,7 @@ impl WriteQueue {
         };
         queue.bytes += request.bytes;
         queue.requests.push_back(request);
-        self.filled.notify_one();
+        self.has_work.notify_one();
         Ok(())
     }
 
@@ -130,7 +130,7 @@ impl Writer {
         loop {
             let batch = self.queue.take_batch();
             if batch.is_empty() {
-                let _ = timeout_at(self.probe_at.into(), self.queue.filled.notified()).await;
+                let _ = timeout_at(self.probe_at.into(), self.queue.has_work.notified()).await;
             } else {
                 self.write(batch).await;
             }

@@ -108,9 +108,12 @@ impl EventInput {
             ("batchId", self.batch_id.as_deref(), name::id),
             ("idempotencyKey", self.idempotency_key.as_deref(), name::id),
         ];
-        names.into_iter().try_for_each(|(field, value, rule)| {
-            value.map_or(Ok(()), rule).map_err(|cause| invalid(field, cause))
-        })
+        for (field, value, rule) in names {
+            if let Some(value) = value {
+                rule(value).map_err(|cause| invalid(field, cause))?;
+            }
+        }
+        Ok(())
     }
 
     fn goes_to(&self, feed: FeedChoice, has_id: bool) -> Result<bool> {

@@ -67,10 +67,10 @@ impl AddressGuard {
             return refuse("must not hold a user name or password");
         }
         // An IP literal never reaches the resolver, so it is judged here.
-        let judge = |address: IpAddr| (self.is_exempt(address), is_public(address));
+        let classify = |address: IpAddr| (self.is_exempt(address), is_public(address));
         let (is_exempt, is_public) = match url.host() {
-            Some(Host::Ipv4(address)) => judge(address.into()),
-            Some(Host::Ipv6(address)) => judge(address.into()),
+            Some(Host::Ipv4(address)) => classify(address.into()),
+            Some(Host::Ipv6(address)) => classify(address.into()),
             Some(Host::Domain(name)) => (self.may_be_exempt(name), !is_local(name)),
             None => (false, true),
         };
@@ -101,14 +101,14 @@ impl AddressGuard {
     }
 
     /// Keeps the addresses of a DNS answer that a webhook may connect to.
-    fn sift(
+    fn allowed_addresses(
         &self,
         name: &str,
         answer: impl Iterator<Item = SocketAddr>,
     ) -> Result<Vec<SocketAddr>, Blocked> {
-        let may_dial =
+        let is_allowed =
             |address: IpAddr| self.is_exempt(address) || (is_public(address) && !is_local(name));
-        let allowed: Vec<_> = answer.filter(|address| may_dial(address.ip())).collect();
+        let allowed: Vec<_> = answer.filter(|address| is_allowed(address.ip())).collect();
         if allowed.is_empty() { Err(Blocked) } else { Ok(allowed) }
     }
 }
@@ -120,7 +120,7 @@ impl Resolve for AddressGuard {
         let guard = self.clone();
         Box::pin(async move {
             let answer = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            Ok(Box::new(guard.sift(name.as_str(), answer)?.into_iter()) as Addrs)
+            Ok(Box::new(guard.allowed_addresses(name.as_str(), answer)?.into_iter()) as Addrs)
         })
     }
 }
@@ -214,20 +214,25 @@ mod tests {
 
     #[test]
     fn only_allowed_dns_answers_are_dialled() {
-        let sift = |guard: AddressGuard, name, answer: &[&str]| {
+        let allowed_addresses = |guard: AddressGuard, name, answer: &[&str]| {
             let answer = answer.iter().map(|address| SocketAddr::new(address.parse().unwrap(), 0));
             guard
-                .sift(name, answer)
+                .allowed_addresses(name, answer)
                 .ok()
                 .map(|allowed| Vec::from_iter(allowed.iter().map(|it| it.ip().to_string())))
         };
-        assert_eq!(sift(AddressGuard::default(), "a.example", &["169.254.169.254", "::1"]), None);
         assert_eq!(
-            sift(AddressGuard::default(), "a.example", &["10.0.0.1", "9.9.9.9"]).unwrap(),
+            allowed_addresses(AddressGuard::default(), "a.example", &["169.254.169.254", "::1"]),
+            None
+        );
+        assert_eq!(
+            allowed_addresses(AddressGuard::default(), "a.example", &["10.0.0.1", "9.9.9.9"])
+                .unwrap(),
             ["9.9.9.9"]
         );
         assert_eq!(
-            sift(exempting("10.0.0.0/8"), "receiver", &["9.9.9.9", "10.0.0.1"]).unwrap(),
+            allowed_addresses(exempting("10.0.0.0/8"), "receiver", &["9.9.9.9", "10.0.0.1"])
+                .unwrap(),
             ["10.0.0.1"]
         );
     }

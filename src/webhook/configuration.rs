@@ -34,7 +34,7 @@ pub struct Webhook {
     pub description: Option<String>,
     pub(super) active: bool,
     pub paused_reason: Option<String>,
-    #[sqlx(flatten, try_from = "Lists")]
+    #[sqlx(flatten, try_from = "FilterColumns")]
     pub filter: Filter,
     pub retry_policy: RetryPolicy,
     pub retry_schedule: Vec<i32>,
@@ -53,14 +53,14 @@ pub struct Webhook {
 }
 
 #[derive(sqlx::FromRow)]
-struct Lists {
+struct FilterColumns {
     types: Set,
     groups: Set,
     devices: Set,
 }
 
-impl From<Lists> for Filter {
-    fn from(Lists { types, groups, devices }: Lists) -> Self {
+impl From<FilterColumns> for Filter {
+    fn from(FilterColumns { types, groups, devices }: FilterColumns) -> Self {
         Self { types, groups, devices, categories: Set::default() }
     }
 }
@@ -160,7 +160,9 @@ impl Webhook {
         }
         if let Some(active) = settings.active {
             self.active = active;
-            self.paused_reason.take_if(|_| active);
+            if active {
+                self.paused_reason = None;
+            }
         }
         let Filter { types, groups, devices, .. } = &mut self.filter;
         let lists: [(_, _, _, name::Check); _] = [

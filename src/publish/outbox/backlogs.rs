@@ -85,7 +85,9 @@ impl Backlogs {
                         .insert(organization.clone(), Range { first: taken_to + 1, ..range });
                     self.turns.push_back(organization);
                 }
-                _ => drop(self.ranges.remove(&organization)),
+                _ => {
+                    self.ranges.remove(&organization);
+                }
             }
         }
         for organization in still_waiting.into_iter().rev() {

@@ -39,11 +39,11 @@ pub struct Drainer {
     appender: Appender,
     renewed_at: Option<Instant>,
     /// `None` when the whole table has to be looked at again.
-    known: Option<Known>,
+    known: Option<KnownRows>,
 }
 
 /// The rows that were committed as of `snapshot` on `server`, and are not yet moved.
-struct Known {
+struct KnownRows {
     server: ServerId,
     snapshot: String,
     backlogs: Backlogs,
@@ -51,7 +51,7 @@ struct Known {
 
 /// One organization's range, or just the snapshot if nothing was found.
 #[derive(sqlx::FromRow)]
-struct Found {
+struct FoundRange {
     snapshot: String,
     organization: Option<String>,
     #[sqlx(rename = "first_position")]
@@ -153,12 +153,12 @@ impl Drainer {
     }
 
     /// Takes `self.known`, and returns it with the rows that have been committed since its snapshot.
-    async fn find_commits(&mut self) -> Result<Known> {
+    async fn find_commits(&mut self) -> Result<KnownRows> {
         let connection = self.appender.connection();
         let server = connection.database().server();
         // Another server has other transaction ids, so a snapshot says nothing there.
         let (found, mut backlogs) = match self.known.take().filter(|known| known.server == server) {
-            Some(Known { snapshot, backlogs, .. }) => {
+            Some(KnownRows { snapshot, backlogs, .. }) => {
                 let query = sqlx::query_as(include_str!("sql/find_commits.sql"))
                     .bind(snapshot)
                     .bind(server);
@@ -182,10 +182,10 @@ impl Drainer {
                 backlogs.add(organization, Range { first, last });
             }
         }
-        Ok(Known { server, snapshot, backlogs })
+        Ok(KnownRows { server, snapshot, backlogs })
     }
 
-    async fn move_batch(&mut self, known: &Known, shares: &[Share]) -> Result<Vec<Outcome>> {
+    async fn move_batch(&mut self, known: &KnownRows, shares: &[Share]) -> Result<Vec<Outcome>> {
         let read = sqlx::query_as(include_str!("sql/read.sql"))
             .bind(&known.snapshot)
             .bind(Vec::from_iter(shares.iter().map(|share| share.organization.as_str())))
@@ -263,7 +263,7 @@ async fn renew_lease(db: &mut PgConnection, node: &str) -> Result<Option<bool>> 
 /// This steps over dead rows once. Behind a long transaction that can take longer than a strict
 /// `statement_timeout` or the lease's term. So the lease's row stays locked meanwhile, or the nodes would
 /// take the lease from each other and each scan again.
-async fn find_all(db: &mut PgConnection, server: ServerId, node: &str) -> Result<Vec<Found>> {
+async fn find_all(db: &mut PgConnection, server: ServerId, node: &str) -> Result<Vec<FoundRange>> {
     let mut transaction = db::batch::begin(db).await?;
     sqlx::raw_sql("set local statement_timeout = 0").execute(&mut *transaction).await?;
     server.check(&mut transaction).await?;

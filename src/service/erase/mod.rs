@@ -99,7 +99,9 @@ fn select(caller: &Grant, request: EraseRequest) -> Result<Selection> {
         return Err(Error::invalid("eraseEvents", "give userId, groupId, deviceUid or eventIds"));
     }
     for (field, value) in names {
-        value.as_ref().map(|value| name::check(field, value, name::id)).transpose()?;
+        if let Some(value) = value {
+            name::check(field, value, name::id)?;
+        }
     }
     if let Some(ids) = &mut event_ids {
         ids.sort_unstable();

@@ -36,7 +36,7 @@ pub struct DeliveryList {
 
 impl Webhooks<'_> {
     pub async fn deliveries(self, query: DeliveryQuery) -> Result<DeliveryList> {
-        let client = self.reader()?;
+        let client = self.require_read_access()?;
         if let Some(id) = query.webhook_id {
             self.get(id).await?;
         }

@@ -17,20 +17,21 @@ use crate::webhook::delivery::Delivery;
 
 /// A redelivery stays PENDING this long before its attempt, so that a burst of calls for the same delivery
 /// sends only one request.
-const REPLAY_DELAY: TimeDelta = TimeDelta::milliseconds(250);
+const REDELIVERY_DELAY: TimeDelta = TimeDelta::milliseconds(250);
 /// How many dead letters one statement queues.
-const REPLAY_BATCH: i64 = 2000;
+const REDELIVERY_BATCH: i64 = 2000;
 
 impl Webhooks<'_> {
     pub async fn ping(self, id: Uuid) -> Result<Delivery> {
-        self.reachable(id).await?;
+        self.get_for_sending(id).await?;
         let input = EventInput {
             event: "ping".into(),
             category: Some("ping".into()),
             ..EventInput::default()
         };
-        let draft =
-            input.draft(&self.caller.organization).map_err(|flaw| Error::invalid("ping", flaw))?;
+        let draft = input
+            .draft(&self.caller.organization)
+            .map_err(|cause| Error::invalid("ping", cause))?;
         let ping = draft.with_id(EventId::from(Uuid::now_v7()));
         let queue = sqlx::query_as(include_str!("sql/ping.sql"))
             .bind(id)
@@ -40,7 +41,7 @@ impl Webhooks<'_> {
     }
 
     pub async fn replay_delivery(self, id: Uuid) -> Result<Delivery> {
-        let client = self.editor()?;
+        let client = self.require_write_access()?;
         let owner = sqlx::query_scalar(
             "select w.id from feedgate.deliveries d join feedgate.webhooks w on w.id = d.webhook_id
              where d.id = $1 and w.client_id = $2",
@@ -50,10 +51,10 @@ impl Webhooks<'_> {
             .bind(client.id)
             .fetch_optional(&mut *self.session.connection().await?)
             .await?;
-        let webhook = self.reachable(owner.ok_or(Error::NotFound("delivery"))?).await?;
+        let webhook = self.get_for_sending(owner.ok_or(Error::NotFound("delivery"))?).await?;
         let queue = sqlx::query_as(include_str!("sql/replay_delivery.sql"))
             .bind(webhook.id)
-            .bind(replay_time());
+            .bind(redelivery_time());
         self.queue(queue.bind(id)).await?.ok_or_else(|| {
             Error::Conflict("Only a failed or exhausted delivery can be replayed.".into())
         })
@@ -61,8 +62,8 @@ impl Webhooks<'_> {
 
     /// Returns how many were queued.
     pub async fn replay_dead_letters(self, webhook_id: Uuid) -> Result<u64> {
-        self.reachable(webhook_id).await?;
-        let due_at = replay_time();
+        self.get_for_sending(webhook_id).await?;
+        let due_at = redelivery_time();
         let mut after = Uuid::nil();
         let mut queued = 0;
         loop {
@@ -70,7 +71,7 @@ impl Webhooks<'_> {
                 .bind(webhook_id)
                 .bind(due_at)
                 .bind(after)
-                .bind(REPLAY_BATCH);
+                .bind(REDELIVERY_BATCH);
             let mut connection = self.session.connection().await?;
             let mut transaction = db::begin_with_custom_plans(&mut connection).await?;
             let ids: Vec<Uuid> = queue.fetch_all(&mut *transaction).await?;
@@ -94,8 +95,8 @@ impl Webhooks<'_> {
         Ok(queued)
     }
 
-    async fn reachable(self, id: Uuid) -> Result<Webhook> {
-        self.editor()?;
+    async fn get_for_sending(self, id: Uuid) -> Result<Webhook> {
+        self.require_write_access()?;
         let webhook = self.get(id).await?;
         if webhook.url.is_empty() {
             return Err(Error::Conflict("This webhook has no URL to send to.".into()));
@@ -104,6 +105,6 @@ impl Webhooks<'_> {
     }
 }
 
-fn replay_time() -> DateTime<Utc> {
-    Utc::now() + REPLAY_DELAY
+fn redelivery_time() -> DateTime<Utc> {
+    Utc::now() + REDELIVERY_DELAY
 }

@@ -43,24 +43,24 @@ pub struct Rotated {
 }
 
 impl<'a> Webhooks<'a> {
-    pub(super) fn reader(self) -> Result<&'a Client> {
+    pub(super) fn require_read_access(self) -> Result<&'a Client> {
         self.caller.require(scope::MANAGE_WEBHOOKS).map(|client| &**client)
     }
 
     /// Checks that the caller may change webhooks. A webhook sends everything that its client may read, so
     /// the token must have all of the client's read scopes.
-    pub(super) fn editor(self) -> Result<&'a Client> {
-        let client = self.reader()?;
+    pub(super) fn require_write_access(self) -> Result<&'a Client> {
+        let client = self.require_read_access()?;
         self.caller.require_all(&client.scopes.reads()).map(|()| client)
     }
 
     pub async fn list(self) -> Result<Vec<Webhook>> {
-        self.reader()?;
+        self.require_read_access()?;
         self.of_caller(None).await
     }
 
     pub async fn get(self, id: Uuid) -> Result<Webhook> {
-        self.reader()?;
+        self.require_read_access()?;
         self.find(id).await
     }
 
@@ -83,7 +83,7 @@ impl<'a> Webhooks<'a> {
     }
 
     pub async fn create(self, mut settings: Settings) -> Result<Rotated> {
-        let client = self.editor()?;
+        let client = self.require_write_access()?;
         if settings.expected_version.is_some() {
             return Err(Error::invalid("expected_version", "applies only to an existing webhook"));
         }
@@ -145,7 +145,7 @@ impl<'a> Webhooks<'a> {
         id: Uuid,
         edit: impl FnOnce(&mut Webhook) -> Result<T>,
     ) -> Result<(Webhook, T)> {
-        let client = self.editor()?;
+        let client = self.require_write_access()?;
         let mut connection = self.session.connection().await?;
         let mut transaction = db::begin(&mut connection).await?;
         let lock = sqlx::query_as(select_webhooks!(
@@ -161,7 +161,7 @@ impl<'a> Webhooks<'a> {
     }
 
     pub async fn delete(self, id: Uuid) -> Result<()> {
-        let client = self.editor()?;
+        let client = self.require_write_access()?;
         let mut connection = self.session.connection().await?;
         let mut transaction = db::begin(&mut connection).await?;
         if !delete(&mut transaction, client.id, Some(id)).await? {

@@ -72,9 +72,11 @@ async fn into_jobs(
         log::events_by_id(db, server, &Vec::from_iter(rows.iter().map(|row| row.event_id))).await?;
     let mut jobs = VecDeque::new();
     for Row { id, event_id, attempt_count, last_chance, ping_envelope, .. } in rows {
-        let event =
-            || events.iter().find(|event| event.id == event_id).cloned().map(Content::Event);
-        match ping_envelope.map(|envelope| Content::Ping { envelope }).or_else(event) {
+        let content = match ping_envelope {
+            Some(envelope) => Some(Content::Ping { envelope }),
+            None => events.iter().find(|event| event.id == event_id).cloned().map(Content::Event),
+        };
+        match content {
             Some(content) => jobs.push_back(Job {
                 delivery_id: id,
                 event_id,

@@ -91,17 +91,19 @@ impl HttpClient {
             send(url, headers, body).await
         };
         match timeout_at(deadline, answer).await {
-            Ok(Ok(response)) => read(response, deadline.min(Instant::now() + BODY_TIMEOUT)).await,
-            Ok(Err(error)) => Outcome::Failed(cut(&causes(&error)
-                .last()
-                .map(ToString::to_string)
-                .unwrap_or_default())),
+            Ok(Ok(response)) => {
+                read_outcome(response, deadline.min(Instant::now() + BODY_TIMEOUT)).await
+            }
+            Ok(Err(error)) => {
+                let root_cause = causes(&error).last().map(ToString::to_string);
+                Outcome::Failed(storable_excerpt(&root_cause.unwrap_or_default()))
+            }
             Err(_) => Outcome::Failed("timed out: no response within 10 s".into()),
         }
     }
 }
 
-async fn read(mut response: Response, deadline: Instant) -> Outcome {
+async fn read_outcome(mut response: Response, deadline: Instant) -> Outcome {
     let mut kept = Vec::new();
     let mut bytes_read = 0;
     while bytes_read < MAX_BODY_BYTES
@@ -112,7 +114,7 @@ async fn read(mut response: Response, deadline: Instant) -> Outcome {
     }
     Outcome::Answered {
         status: response.status().as_u16(),
-        body: (!kept.is_empty()).then(|| cut(&String::from_utf8_lossy(&kept))),
+        body: (!kept.is_empty()).then(|| storable_excerpt(&String::from_utf8_lossy(&kept))),
         retry_after: response
             .headers()
             .get(RETRY_AFTER)
@@ -121,7 +123,7 @@ async fn read(mut response: Response, deadline: Instant) -> Outcome {
 }
 
 /// Shortens `text` for storage, and replaces NUL characters, which Postgres refuses.
-fn cut(text: &str) -> String {
+fn storable_excerpt(text: &str) -> String {
     text.chars()
         .take(KEPT_CHARS)
         .map(|c| if c == '\0' { char::REPLACEMENT_CHARACTER } else { c })

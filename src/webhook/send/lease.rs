@@ -13,7 +13,7 @@ use crate::webhook::configuration::select_webhooks;
 /// A node that has not renewed for this long loses its webhooks to the others.
 pub(super) const TERM: Duration = Duration::from_secs(16);
 /// A node that has not renewed for this long is left out when the webhooks are divided into shares.
-const SILENCE: Duration = Duration::from_secs(3);
+const UNRESPONSIVE_AFTER: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Lease {
@@ -45,12 +45,14 @@ impl Lease {
         if renew.execute(&mut *db).await?.rows_affected() == 0 {
             return Ok(None);
         }
-        let reap = sqlx::query(
+        let delete_expired = sqlx::query(
             "delete from feedgate.leases where renewed_at < now() - $1 * interval '1 second'",
         );
-        reap.bind(TERM.as_secs_f64()).execute(&mut *db).await?;
-        let share = sqlx::query_scalar(include_str!("sql/share.sql")).bind(SILENCE.as_secs_f64());
-        share.fetch_one(db).await.map(|share: i64| Some(share as usize)).map_err(Into::into)
+        delete_expired.bind(TERM.as_secs_f64()).execute(&mut *db).await?;
+        let share = sqlx::query_scalar(include_str!("sql/share.sql"))
+            .bind(UNRESPONSIVE_AFTER.as_secs_f64());
+        let share: i64 = share.fetch_one(db).await?;
+        Ok(Some(share as usize))
     }
 
     /// Takes up to `count` webhooks that no one holds.

@@ -35,7 +35,7 @@ pub(super) struct LeaseHolder {
     /// Webhooks whose workers have stopped, and that are still to be released.
     finished: Vec<Uuid>,
     /// The last round failed part-way, so the database may hold more or less than we think.
-    is_unsure: bool,
+    must_reload_all: bool,
 }
 
 struct Held {
@@ -53,7 +53,7 @@ impl LeaseHolder {
             held: HashMap::default(),
             workers: JoinSet::new(),
             finished: Vec::new(),
-            is_unsure: false,
+            must_reload_all: false,
         }
     }
 
@@ -67,7 +67,11 @@ impl LeaseHolder {
         while !(is_stopping && self.held.is_empty()) {
             tokio::select! {
                 _ = renewals.tick() => {}
-                _ = checkpoints.tick() => self.held.values().for_each(|held| held.mailbox.notify.notify_one()),
+                _ = checkpoints.tick() => {
+                    for held in self.held.values() {
+                        held.mailbox.notify.notify_one();
+                    }
+                }
                 () = self.shared.matcher.webhooks_changed.notified() => {}
                 () = stop.cancelled(), if !is_stopping => is_stopping = true,
                 Some(first) = self.workers.join_next() => {
@@ -83,7 +87,7 @@ impl LeaseHolder {
             if is_stopping {
                 self.stop_workers(usize::MAX);
             }
-            self.is_unsure = outages.note(self.round(is_stopping).await).is_err();
+            self.must_reload_all = outages.note(self.round(is_stopping).await).is_err();
             METRICS.webhooks_held.set(self.held.len() as i64);
         }
         if let Some((lease, _)) = self.lease {
@@ -106,7 +110,7 @@ impl LeaseHolder {
                 self.drop_webhook(id);
             }
         }
-        let mut stale = self.shared.matcher.take_stale().filter(|_| !self.is_unsure);
+        let mut stale = self.shared.matcher.take_stale().filter(|_| !self.must_reload_all);
         let running = self.held.values().filter(|held| !held.is_stopping).count();
         if !is_stopping && running < share {
             let wanted = (share - running).min(CLAIM_BATCH);

@@ -198,9 +198,10 @@ impl MatchIndex {
                 || clients.as_ref().is_none_or(|clients| clients.contains(&webhook.client_id))
         };
         let affected = self.entries.values().filter(|entry| is_affected(&entry.config.webhook));
-        for (mailbox, webhook) in
-            Vec::from_iter(affected.map(|it| (it.mailbox.clone(), it.config.webhook.clone())))
-        {
+        let affected = Vec::from_iter(
+            affected.map(|entry| (entry.mailbox.clone(), entry.config.webhook.clone())),
+        );
+        for (mailbox, webhook) in affected {
             self.put(mailbox, webhook, access, matched_to);
         }
     }

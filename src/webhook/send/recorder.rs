@@ -69,8 +69,8 @@ struct Batch {
 #[derive(Default)]
 pub(super) struct Recorder {
     batch: Mutex<Batch>,
-    filled: Notify,
-    awaited: Notify,
+    has_work: Notify,
+    flush_requested: Notify,
 }
 
 impl Recorder {
@@ -99,7 +99,7 @@ impl Recorder {
                 batch.records.insert(id, record);
             }
         }
-        self.filled.notify_one();
+        self.has_work.notify_one();
     }
 
     pub fn pause(&self, pause: Pause) {
@@ -110,8 +110,8 @@ impl Recorder {
     pub async fn flush(&self) -> Result<()> {
         let (reply, answer) = oneshot::channel();
         self.batch.lock().flushes.push(reply);
-        self.filled.notify_one();
-        self.awaited.notify_one();
+        self.has_work.notify_one();
+        self.flush_requested.notify_one();
         let written = async {
             answer.await.map_err(|_| Error::Unavailable("Attempts could not be recorded."))
         };
@@ -123,8 +123,8 @@ impl Recorder {
         connection.reserve().await;
         let outages = OutageLog::new("recording webhook attempts");
         loop {
-            self.filled.notified().await;
-            let _ = timeout(BATCH_WAIT, self.awaited.notified()).await;
+            self.has_work.notified().await;
+            let _ = timeout(BATCH_WAIT, self.flush_requested.notified()).await;
             let mut batch = {
                 let mut pending = self.batch.lock();
                 let empty =

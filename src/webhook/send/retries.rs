@@ -16,14 +16,14 @@ pub(super) struct Retries {
 
 impl Retries {
     /// Notes that a job will be due at this time.
-    pub fn expect(&mut self, at: DateTime<Utc>) {
+    pub fn note_due_at(&mut self, at: DateTime<Utc>) {
         self.next_at = Some(self.next_at.map_or(at, |next| next.min(at)));
     }
 
     /// Drops the loaded jobs, which a change may have outdated. They will be loaded again.
     pub fn unload(&mut self, now: DateTime<Utc>) {
         if !std::mem::take(&mut self.due).is_empty() {
-            self.expect(now);
+            self.note_due_at(now);
         }
     }
 

@@ -151,7 +151,7 @@ impl WorkerState {
     pub fn on_config(&mut self, rules: Rules, has_retries: bool, now: DateTime<Utc>) {
         self.retries.unload(now);
         if has_retries {
-            self.retries.expect(now);
+            self.retries.note_due_at(now);
         }
         if rules.version != self.rules.version {
             self.progress.failing_since = None;
@@ -199,7 +199,7 @@ impl WorkerState {
     ) -> Option<Pause> {
         self.in_flight.remove(record.delivery_id);
         if let Some(at) = record.next_attempt_at {
-            self.retries.expect(at);
+            self.retries.note_due_at(at);
         }
         if record.status == Status::Delivered {
             self.progress.last_success_at = Some(now);

@@ -112,7 +112,7 @@ impl Model {
             if due_at <= self.now {
                 retries.due.push_back(job(tick))
             } else {
-                retries.expect(due_at)
+                retries.note_due_at(due_at)
             }
         }
         self.state.on_retries_loaded(retries);
