@@ -38,8 +38,8 @@ pub async fn read(mut body: Body, limit: usize) -> Result<Bytes> {
     Ok(if chunks.len() == 1 { chunks.swap_remove(0) } else { chunks.concat().into() })
 }
 
-/// Reads a refused request's body for a moment. Closing with bytes unread would reset the connection,
-/// and a client that is still sending would see that instead of the refusal.
+/// Reads and drops the body of a refused request, for up to [`DISCARD_TIMEOUT`]. Closing with bytes unread
+/// would reset the connection, and a client that is still sending would see the reset instead of our reply.
 pub fn discard(mut body: Body) {
     if !body.is_end_stream() {
         tokio::spawn(timeout(DISCARD_TIMEOUT, async move {

@@ -37,7 +37,7 @@ pub fn classify(error: &Error) -> (StatusCode, &'static str) {
     }
 }
 
-/// What the caller is told. The database's own words go to the log instead.
+/// The message for the caller. The text of a database error is logged, and the caller gets a general one.
 pub fn message(error: &Error) -> String {
     if error.is_internal() {
         tracing::error!(%error, "a call failed");

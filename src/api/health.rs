@@ -24,7 +24,7 @@ pub(super) fn routes() -> Router<Arc<Api>> {
     Router::new().route("/healthz", get(liveness)).route("/readyz", get(readiness))
 }
 
-/// What a node answers until it has started, which may be long if a migration has to wait.
+/// The routes that a node serves while it is starting, which can take long if a migration has to wait.
 pub(super) fn routes_while_starting() -> Router {
     Router::new()
         .route("/healthz", get(liveness))
@@ -48,16 +48,17 @@ pub fn metrics_routes(gateway: Arc<Gateway>) -> Router {
 
 async fn metrics(State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
     METRICS.ready.set(gateway.why_not_ready().is_none().into());
-    // A scrape matters most when the database is away, so it then keeps the last figures.
-    let _ = db::within(Duration::from_secs(1), read_shared_figures(&gateway.pool)).await;
+    // Metrics matter most during an outage. So if the database does not answer, the scrape still succeeds,
+    // with the values that were read last.
+    let _ = db::within(Duration::from_secs(1), update_database_metrics(&gateway.pool)).await;
     (
         [(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
         METRICS.render(),
     )
 }
 
-/// The figures that are the same on every node.
-async fn read_shared_figures(pool: &Pool) -> Result<()> {
+/// Updates the metrics that come from the database, which are the same on every node.
+async fn update_database_metrics(pool: &Pool) -> Result<()> {
     let db = &mut *pool.acquire().await?;
     for job in maintenance::status(db).await? {
         let succeeded_at = job.succeeded_at.map_or(0, |at| at.timestamp());

@@ -1,4 +1,4 @@
-//! The network interfaces. Each decodes a request, calls the code below, and encodes the reply.
+//! The network interfaces. Each decodes a request, calls the rest of the crate, and encodes the reply.
 //!
 //! [`server`] accepts connections and [`routes`] picks the handler. GraphQL arrives over a [`transport`]
 //! and is run by [`graphql`]; [`rest`] has handlers of its own. Every call goes through [`request`].

@@ -13,7 +13,8 @@ use flate2::read::GzDecoder;
 /// Each file's name and gzipped bytes. Empty in a debug build that was made without Node.js.
 static BUNDLE: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/playground.rs"));
 
-/// Nothing inline, nothing from another origin, and no way to turn a string into markup.
+/// The console's Content Security Policy. It forbids inline code, other origins, and turning strings into
+/// HTML.
 const STRICT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
     img-src 'self'; font-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; \
     frame-ancestors 'none'; require-trusted-types-for 'script'";
@@ -49,7 +50,8 @@ async fn console(request: HeaderMap) -> Response {
     serve("console.html", STRICT_POLICY, &request)
 }
 
-/// A worker obeys the policy that its own script came with, and only the editor starts workers.
+/// Assets are served with the editor's policy, because a web worker obeys the policy that came with its own
+/// script, and only the editor starts workers.
 async fn asset(Path(name): Path<String>, request: HeaderMap) -> Response {
     if name.ends_with(".html") {
         return StatusCode::NOT_FOUND.into_response();
@@ -61,7 +63,7 @@ fn serve(name: &str, policy: &'static str, request: &HeaderMap) -> Response {
     let Some(&(_, gzipped)) = BUNDLE.iter().find(|(file, _)| *file == name) else {
         return StatusCode::NOT_FOUND.into_response();
     };
-    let (content_type, caching) = describe(name);
+    let (content_type, caching) = content_type_and_caching(name);
     let headers = [
         (header::CONTENT_TYPE, content_type),
         (header::CACHE_CONTROL, caching),
@@ -86,7 +88,7 @@ fn serve(name: &str, policy: &'static str, request: &HeaderMap) -> Response {
 
 /// A file's content type and caching. The bundler puts a hash of its content in the name of every
 /// script, style, font and icon, so those never change.
-fn describe(name: &str) -> (&'static str, &'static str) {
+fn content_type_and_caching(name: &str) -> (&'static str, &'static str) {
     const FOREVER: &str = "public, max-age=31536000, immutable";
     match name.rsplit('.').next() {
         Some("js") => ("text/javascript; charset=utf-8", FOREVER),

@@ -1,5 +1,6 @@
-//! What every call goes through, on every transport: authentication, the rate limit, a deadline and its
-//! `Idempotency-Key`. The reply to a change goes out only once this node knows of the change.
+//! The steps that every call goes through, on every transport: authentication, the rate limit, a deadline
+//! and its `Idempotency-Key`. The reply to a change is sent only after this node has applied the change to
+//! its own caches.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +18,7 @@ use crate::poll::{Health, Status};
 use crate::scope;
 use crate::service::{Call, Gateway};
 
-/// Long enough to erase millions of events.
+/// The time limit for one call. It is long enough to erase millions of events.
 const DEADLINE_SECONDS: u32 = 300;
 
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
@@ -57,7 +58,7 @@ pub async fn run<F: Future>(
     Ok(output)
 }
 
-/// As [`run`], for an HTTP request. One that repeats an `Idempotency-Key` gets the saved reply.
+/// Like [`run`], but for an HTTP request. A request that repeats an `Idempotency-Key` gets the saved reply.
 pub async fn run_http<F: Future<Output = Response>>(
     mut call: Call,
     effect: Effect,
@@ -99,6 +100,8 @@ async fn deadline(status: &Status) {
     }
 }
 
+/// Runs `work` and saves its reply, unless a reply is already saved under `key`. A 5xx or 429 reply is not
+/// saved, so that the caller can try again with the same key.
 async fn run_once(
     call: Arc<Call>,
     key: Key,
@@ -107,7 +110,7 @@ async fn run_once(
     let session = &call.session;
     let cipher = &call.gateway.cipher;
     if let Some(saved) = key.claim(session, cipher).await? {
-        return Ok(repeat(saved));
+        return Ok(saved_response(saved));
     }
     let response = work.await;
     let status = response.status();
@@ -118,12 +121,12 @@ async fn run_once(
     let (head, content) = response.into_parts();
     let reply = Reply { status: status.as_u16(), body: body::read(content, usize::MAX).await? };
     Ok(match key.save_reply(session, cipher, &reply).await? {
-        Some(earlier) => repeat(earlier),
+        Some(earlier) => saved_response(earlier),
         None => Response::from_parts(head, reply.body.into()),
     })
 }
 
-fn repeat(Reply { status, body }: Reply) -> Response {
+fn saved_response(Reply { status, body }: Reply) -> Response {
     let headers = [(CONTENT_TYPE.as_str(), "application/json"), ("x-idempotent-replayed", "true")];
     (StatusCode::from_u16(status).unwrap_or_default(), headers, body).into_response()
 }

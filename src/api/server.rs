@@ -1,4 +1,5 @@
-//! The accept loop. It is ours so that a WebSocket can take its TCP stream back from hyper whole.
+//! The accept loop. We run hyper ourselves so that a WebSocket can take back the plain `TcpStream` after
+//! the upgrade.
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -23,7 +24,7 @@ use tower_http::cors::{AllowHeaders, Any, CorsLayer};
 use super::state::Peer;
 use crate::infra::error::Error;
 
-/// Also ends idle connections, so it is longer than the 60 s for which load balancers keep theirs.
+/// This also closes idle connections, so it is longer than the 60 s for which load balancers keep theirs.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 const START_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -36,7 +37,7 @@ pub async fn serve(listener: TcpListener, routes: Routes, stop: CancellationToke
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         match accepted {
             Ok((stream, peer)) => {
-                drop(connections.spawn(connect(stream, peer, routes.clone(), stop.clone())))
+                connections.spawn(serve_connection(stream, peer, routes.clone(), stop.clone()));
             }
             Err(error) => {
                 tracing::warn!(%error, "could not accept a connection");
@@ -49,7 +50,12 @@ pub async fn serve(listener: TcpListener, routes: Routes, stop: CancellationToke
     connections.wait().await;
 }
 
-async fn connect(stream: TcpStream, peer: SocketAddr, routes: Routes, stop: CancellationToken) {
+async fn serve_connection(
+    stream: TcpStream,
+    peer: SocketAddr,
+    routes: Routes,
+    stop: CancellationToken,
+) {
     let _ = stream.set_nodelay(true);
     let peer = Peer { address: peer.ip(), disconnect: CancellationToken::new() };
     let service = tower::service_fn(|request| respond(routes.clone(), request, peer.clone()));
@@ -58,7 +64,7 @@ async fn connect(stream: TcpStream, peer: SocketAddr, routes: Routes, stop: Canc
     builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
     let mut connection =
         pin!(builder.serve_connection(TokioIo::new(stream), service).with_upgrades());
-    // A connection's errors are its client's: a reset, a timeout or bad HTTP.
+    // Errors are ignored, because the client causes them: a reset, a timeout or invalid HTTP.
     let serve = async {
         if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
             connection.as_mut().graceful_shutdown();
@@ -73,7 +79,7 @@ fn cors() -> CorsLayer {
     CorsLayer::new()
         .allow_origin(Any)
         .allow_methods([Method::GET, Method::POST, Method::PATCH, Method::DELETE])
-        // `*` would not cover Authorization.
+        // The requested headers are echoed, because browsers do not let `*` cover `Authorization`.
         .allow_headers(AllowHeaders::mirror_request())
         .expose_headers(Any)
         .max_age(Duration::from_secs(86400))
@@ -92,7 +98,8 @@ async fn respond(
     }
 }
 
-/// Probes are answered at once. Any other request waits a little, since most starts are quick.
+/// Health checks are answered at once. Any other request waits up to [`START_TIMEOUT`] for the node to
+/// start.
 fn while_starting(routes: Routes) -> Router {
     super::health::routes_while_starting().fallback(async move |request: axum::extract::Request| {
         match tokio::time::timeout(START_TIMEOUT, routes.wait()).await {

@@ -21,6 +21,6 @@ pub struct Api {
 #[derive(Clone)]
 pub struct Peer {
     pub address: IpAddr,
-    /// Cancelling this drops the connection, whatever it has yet to write.
+    /// Cancelling this token drops the connection, even if it has unsent bytes.
     pub disconnect: CancellationToken,
 }

@@ -62,7 +62,7 @@ struct Selection {
 
 /// The answer to a query or a mutation.
 pub enum Answer {
-    /// The JSON of a response with no errors.
+    /// A response with no errors, which [`FastPublish`] has already written as JSON.
     Written(Vec<u8>),
     Executed {
         response: Box<Response>,
@@ -113,15 +113,15 @@ impl Engine {
         let operation_name = params.operation_name.filter(|name| !name.is_empty());
         let operation = parsed.document.operation(operation_name.as_deref())?;
         let kind = operation.operation_type;
-        let given = params.variables.unwrap_or_default();
+        let raw_variables = params.variables.unwrap_or_default();
 
         if let Some(fast) = &parsed.fast_publish
-            && let Some(events) = fast.read_events(&given)
+            && let Some(events) = fast.read_events(&raw_variables)
         {
             return Ok(Operation { kind, plan: Plan::FastPublish(fast.clone(), events) });
         }
 
-        let variables = Variables::coerce(&self.schema, operation, &given)?;
+        let variables = Variables::coerce(&self.schema, operation, &raw_variables)?;
         let selector = Selector { document: &parsed.document.0, variables: &variables };
         let mut fields = selector.select(&[&operation.selection_set])?;
         if kind == OperationKind::Subscription && fields.is_empty() {
@@ -155,19 +155,20 @@ impl Engine {
                 }
             },
             Plan::Execute(request, selection) => {
-                let shared = RequestData::new(call, Resume::Never);
-                let response = Box::pin(self.executor.execute(request.data(shared.clone()))).await;
-                let mut pages = shared.take_pages();
+                let request_data = RequestData::new(call, Resume::Never);
+                let response =
+                    Box::pin(self.executor.execute(request.data(request_data.clone()))).await;
+                let mut pages = request_data.take_pages();
                 let data = compat::complete_result(&selection.fields, response.data, &mut pages);
                 executed(data, selection.locate(response.errors), pages)
             }
         }
     }
 
-    /// Opens a subscription. The executor authorizes it and renders one made-up message, which becomes
-    /// the template. From then on the transport reads the feed itself.
+    /// Opens a subscription. The executor authorizes it and renders one placeholder message, which becomes
+    /// the [`Template`]. From then on the transport reads the feed without the executor.
     ///
-    /// `waker` is woken whenever the subscription has something to be polled for.
+    /// `waker` is woken whenever the subscription should be polled again.
     pub async fn subscribe(
         &self,
         operation: Operation,
@@ -179,10 +180,10 @@ impl Engine {
         let Plan::Execute(request, selection) = operation.plan else {
             unreachable!("only a mutation publishes")
         };
-        let shared = RequestData::new(Ok(call.clone()), resume);
-        let first = self.executor.execute_stream(request.data(shared.clone())).next().await;
+        let request_data = RequestData::new(Ok(call.clone()), resume);
+        let first = self.executor.execute_stream(request.data(request_data.clone())).next().await;
         let mut response = first.unwrap_or_default();
-        let Some(request) = shared.take_feed_request() else {
+        let Some(request) = request_data.take_feed_request() else {
             return Err(selection.locate(response.errors).into());
         };
         response.data =

@@ -10,7 +10,8 @@ use crate::infra::error::Error;
 #[derive(Debug, Serialize)]
 pub struct Errors {
     pub errors: Vec<ServerError>,
-    /// The first of them that is the product's own, as opposed to GraphQL's.
+    /// The gateway error that decides the HTTP status: the first transient one, else the first internal
+    /// one, else the first. It is `None` if all of the errors are GraphQL's own, such as syntax errors.
     #[serde(skip)]
     pub cause: Option<Error>,
 }
@@ -30,20 +31,24 @@ impl From<ServerError> for Errors {
 
 impl From<Vec<ServerError>> for Errors {
     fn from(mut errors: Vec<ServerError>) -> Self {
-        errors.iter_mut().for_each(describe);
-        let own = || errors.iter().filter_map(ServerError::source::<Error>);
-        // A passing fault comes first: it decides whether the caller should try again.
-        let fault =
-            own().find(|error| error.is_transient()).or(own().find(|error| error.is_internal()));
-        Self { cause: fault.or(own().next()).cloned(), errors }
+        for error in &mut errors {
+            set_message_and_extensions(error);
+        }
+        let causes = || errors.iter().filter_map(ServerError::source::<Error>);
+        // A transient error takes priority, because it tells the caller to try again.
+        let transient = causes().find(|error| error.is_transient());
+        let internal = causes().find(|error| error.is_internal());
+        let cause = transient.or(internal).or(causes().next()).cloned();
+        Self { errors, cause }
     }
 }
 
-/// Resolvers return the product's errors as they are, and this words them for the caller.
-fn describe(described: &mut ServerError) {
+/// Resolvers return the gateway's errors unchanged. This adds the message and the code that the caller
+/// sees.
+fn set_message_and_extensions(server_error: &mut ServerError) {
     let mut extensions = ErrorExtensionValues::default();
     extensions.set("code", "invalid_input");
-    if let Some(error) = described.source::<Error>() {
+    if let Some(error) = server_error.source::<Error>() {
         extensions.set("code", classify(error).1);
         if let Some(cursor) = oldest_available_cursor(error) {
             extensions.set("oldestAvailableCursor", cursor.to_string());
@@ -51,9 +56,9 @@ fn describe(described: &mut ServerError) {
         if let Some(seconds) = retry_after_seconds(error) {
             extensions.set("retryAfter", seconds);
         }
-        described.message = message(error);
+        server_error.message = message(error);
     }
-    described.extensions = Some(extensions);
+    server_error.extensions = Some(extensions);
 }
 
 pub fn to_json(value: &impl Serialize) -> Vec<u8> {

@@ -4,9 +4,9 @@
 //! mutation ($events: [EventInput!]!) { publishEvents(events: $events) { eventId duplicate } }
 //! ```
 //!
-//! Its variable is read straight from the request's text, and its reply is written without the executor.
-//! A variable that does not fit takes the ordinary path, which words the error. So the shortcut changes
-//! nothing but the speed.
+//! Its variable is read straight from the request's text, and its reply is written without the executor. If
+//! the variable does not deserialize, the request takes the ordinary path, which reports the error. So the
+//! shortcut changes nothing but the speed.
 
 use apollo_compiler::executable::{Field, Selection};
 use apollo_compiler::{Name, Node};
@@ -21,7 +21,8 @@ use crate::publish::EventInput;
 
 pub(super) const PUBLISH_FIELD: &str = "publishEvents";
 
-/// What differs between documents of this shape.
+/// A document of this shape, reduced to the parts that can vary: the variable's name, aliases and selected
+/// fields.
 pub(super) struct FastPublish {
     variable: Name,
     response_key: Name,
@@ -42,7 +43,7 @@ enum ColumnValue {
 }
 
 impl FastPublish {
-    /// `None` for any other document, and for one with a fragment or a directive.
+    /// Returns `None` if the document has any other shape, or uses a fragment or a directive.
     pub fn recognize(document: &Document) -> Option<Self> {
         let operation = document.operation(None).ok()?;
         let [root] = &operation.selection_set.selections[..] else { return None };
@@ -113,7 +114,7 @@ fn plain_field(selection: &Selection) -> Option<&Node<Field>> {
     selection.as_field().filter(|field| field.directives.is_empty())
 }
 
-/// A GraphQL name needs no escaping.
+/// Writes `"key":`. The key is a GraphQL name, so it needs no escaping.
 fn write_key(out: &mut Vec<u8>, key: &str) {
     out.push(b'"');
     out.extend_from_slice(key.as_bytes());

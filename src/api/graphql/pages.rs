@@ -1,6 +1,6 @@
 //! Writing a page of events without running the executor for each of them.
 //!
-//! 1. A page resolves to a list of one made-up message, which is tagged with the page's number.
+//! 1. A page resolves to a list of one placeholder message, which is tagged with the page's number.
 //! 2. Once that message has its final shape it becomes a [`Template`], and a marker takes the list's place.
 //! 3. When the response is written, each marker is replaced by its page's events.
 
@@ -14,14 +14,22 @@ use super::errors::to_json;
 use super::template::{DATA_MARKER, Template};
 use crate::event::{Event, json};
 
-/// No GraphQL name is spelled like this.
+/// The key that holds a placeholder's page number. It cannot clash with a field, as no GraphQL name has a
+/// `#`.
 const TAG: &str = "#page";
 
 #[derive(Default)]
 pub struct Pages {
+    /// The events of each page, by page number.
     resolved: Vec<Vec<Arc<Event>>>,
-    /// Each with its index in `resolved`.
-    placed: Vec<(Template, usize)>,
+    /// The pages that have a marker in the response, in the order of the markers' indexes.
+    placed: Vec<PlacedPage>,
+}
+
+struct PlacedPage {
+    template: Template,
+    /// The page's index in `Pages::resolved`.
+    number: usize,
 }
 
 impl Pages {
@@ -29,7 +37,8 @@ impl Pages {
         self.placed.is_empty()
     }
 
-    /// Returns what the page resolves to.
+    /// Stores a page's events, and returns the placeholder list that stands for them in the executor's
+    /// result.
     pub(super) fn add(&mut self, events: Vec<Arc<Event>>, message: Value) -> Value {
         let mut fields = if let Value::Object(fields) = message { fields } else { IndexMap::new() };
         fields.insert(Name::new(TAG), self.resolved.len().into());
@@ -37,7 +46,7 @@ impl Pages {
         Value::List(vec![Value::Object(fields)])
     }
 
-    /// Which page this list stands for, if any.
+    /// Returns the page number, if `list` is a placeholder that [`add`](Self::add) made.
     pub(super) fn number_of(list: &[Value]) -> Option<usize> {
         let [Value::Object(fields)] = list else { return None };
         let Value::Number(number) = fields.get(TAG)? else { return None };
@@ -46,7 +55,7 @@ impl Pages {
 
     /// Takes a page's message in its final shape, and returns the marker that [`write`](Self::write) fills.
     pub(super) fn place(&mut self, number: usize, message: &Value) -> Value {
-        self.placed.push((Template::of_value(message), number));
+        self.placed.push(PlacedPage { template: Template::of_value(message), number });
         Value::String(format!("{}{:04}", *DATA_MARKER, self.placed.len() - 1))
     }
 
@@ -54,16 +63,16 @@ impl Pages {
     pub fn write(&self, response: &Response) -> Vec<u8> {
         let text = to_json(response);
         let opening = format!("\"{}", *DATA_MARKER);
-        let lengths = self
-            .placed
-            .iter()
-            .map(|(template, number)| template.total_length(&self.resolved[*number]));
+        let lengths =
+            self.placed.iter().map(|page| page.template.total_length(&self.resolved[page.number]));
         let mut out = Vec::with_capacity(text.len() + lengths.sum::<usize>());
         let mut copied = 0;
         for at in memmem::find_iter(&text, &opening) {
+            // A marker is a JSON string that holds `DATA_MARKER` and a four-digit index into `placed`.
             let digits = &text[at + opening.len()..][..4];
-            let (template, number) = &self.placed
-                [digits.iter().fold(0, |index, digit| index * 10 + usize::from(digit - b'0'))];
+            let index =
+                digits.iter().fold(0, |index, digit| index * 10 + usize::from(digit - b'0'));
+            let PlacedPage { template, number } = &self.placed[index];
             out.extend_from_slice(&text[copied..at]);
             out.push(b'[');
             for event in &self.resolved[*number] {

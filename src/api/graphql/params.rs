@@ -17,7 +17,7 @@ pub struct Params<'a> {
     pub(super) operation_name: Option<String>,
     #[serde(borrow)]
     pub(super) variables: Option<RawVariables<'a>>,
-    /// It must be a map if it is present. No extension is acted on.
+    /// This is parsed only to check that it is a map. The gateway supports no extensions.
     #[serde(rename = "extensions")]
     _extensions: Option<BTreeMap<String, serde::de::IgnoredAny>>,
 }

@@ -48,7 +48,7 @@ pub(super) struct Selector<'a> {
 type FieldsByKey<'a> = IndexMap<&'a Name, Vec<&'a Node<Field>>>;
 
 impl<'a> Selector<'a> {
-    /// The fields that these selection sets come to, taken together.
+    /// Returns the fields of all of these selection sets, merged by response key.
     pub fn select(&self, sets: &[&'a SelectionSet]) -> Result<Vec<SelectedField>> {
         let mut by_key = FieldsByKey::default();
         for set in sets {
@@ -79,17 +79,19 @@ impl<'a> Selector<'a> {
         Ok(())
     }
 
-    /// The `if` of this directive, if the selection has it.
+    /// Returns the value of the directive's `if` argument, or `None` if the selection lacks the directive.
     fn condition(&self, selection: &Selection, directive: &str) -> Result<Option<bool>> {
         let directive = selection.directives().get(directive);
-        let Some(argument) = directive.and_then(|it| it.specified_argument_by_name("if")) else {
+        let Some(argument) = directive.and_then(|found| found.specified_argument_by_name("if"))
+        else {
             return Ok(None);
         };
         let value = self.variables.resolve(argument, &Type::NonNullNamed(name!("Boolean")))?;
         Ok(Some(value == Some(Value::Boolean(true))))
     }
 
-    /// Validation has shown that these are all the same field, with the same arguments.
+    /// Merges the fields that share a response key. Validation has shown that they have the same name and
+    /// arguments.
     fn merge(&self, fields: &[&'a Node<Field>]) -> Result<SelectedField> {
         let first = fields[0];
         let mut arguments = Vec::new();

@@ -1,8 +1,8 @@
 //! A subscription's message, rendered once with holes where each event's values go.
 //!
-//! The executor answers the subscription with one made-up event whose values are markers. Whatever it
-//! wrote around them (aliases, fragments, `__typename`, the feed's id) is the same for every real
-//! event, so sending one is a few copies.
+//! The executor answers the subscription with one placeholder event whose values are markers. Whatever it
+//! writes around them (aliases, fragments, `__typename`, the feed's id) is the same for every real event.
+//! So sending an event only copies that text, and the event's id and envelope.
 
 use std::sync::{Arc, LazyLock};
 
@@ -11,7 +11,8 @@ use uuid::Uuid;
 
 use crate::event::Event;
 
-/// Random and never sent, so that no caller's text can contain them.
+/// The markers stand for an event's id and its envelope. They are random and are never sent, so a caller
+/// cannot put one into its own text.
 pub static ID_MARKER: LazyLock<String> = LazyLock::new(|| Uuid::new_v4().to_string());
 pub(super) static DATA_MARKER: LazyLock<String> = LazyLock::new(|| Uuid::new_v4().to_string());
 
@@ -29,7 +30,7 @@ enum Hole {
 
 pub struct Template {
     text: Box<[u8]>,
-    /// Offsets into `text`, in order.
+    /// The offset in `text` at which each value is inserted, in ascending order.
     holes: Box<[(u32, Hole)]>,
     /// The length of a message, less its envelopes.
     fixed_length: u32,
@@ -42,7 +43,7 @@ impl Template {
         let message = [&wrapping.before, &response, wrapping.after].concat();
         let quoted_data = format!("\"{}\"", *DATA_MARKER);
         let find = |marker: &str, hole| {
-            Vec::from_iter(message.match_indices(marker).map(|(at, it)| (at, it.len(), hole)))
+            Vec::from_iter(message.match_indices(marker).map(|(at, found)| (at, found.len(), hole)))
         };
         let ids = find(&ID_MARKER, Hole::Id);
         let envelopes = find(&quoted_data, Hole::Envelope);
@@ -67,7 +68,7 @@ impl Template {
         }
     }
 
-    /// With nothing around it.
+    /// Makes a template with no [`Wrapping`].
     pub(super) fn of_value(message: &impl Serialize) -> Self {
         Self::new(&Wrapping { before: String::new(), after: "" }, message)
     }
@@ -77,7 +78,7 @@ impl Template {
         self.envelopes
     }
 
-    /// Of a message for each event, with a comma after it.
+    /// The total length of the messages for `events`, counting a comma after each.
     pub(super) fn total_length(&self, events: &[Arc<Event>]) -> usize {
         events.iter().map(|event| self.length(event) + 1).sum()
     }

@@ -113,14 +113,19 @@ pub struct StatusFilter {
 pub async fn list(
     Admitted { call, .. }: Admitted,
     link: Link,
-    Parameters(given): Parameters<Listing>,
+    Parameters(parameters): Parameters<Listing>,
     Parameters(StatusFilter { status }): Parameters<StatusFilter>,
 ) -> Result<Json<DeliveryPage>> {
-    let start = given.cursor.as_deref().map_or(Ok(DeliveryStart::Newest), parse_cursor)?;
-    let event_id = given.event_id.map(Into::into);
-    let limit = paging::limit(given.page_size.as_deref())?;
-    let query =
-        webhook::DeliveryQuery { webhook_id: given.webhook_id, event_id, status, start, limit };
+    let start = parameters.cursor.as_deref().map_or(Ok(DeliveryStart::Newest), parse_cursor)?;
+    let event_id = parameters.event_id.map(Into::into);
+    let limit = paging::limit(parameters.page_size.as_deref())?;
+    let query = webhook::DeliveryQuery {
+        webhook_id: parameters.webhook_id,
+        event_id,
+        status,
+        start,
+        limit,
+    };
     let webhook::DeliveryList { deliveries, has_more } = call.webhooks().deliveries(query).await?;
 
     let (has_older, has_newer) = match start {
@@ -128,8 +133,9 @@ pub async fn list(
         DeliveryStart::After(_) => (has_more, true),
         DeliveryStart::Before(_) => (true, has_more),
     };
-    let link_to =
-        |way: &str, edge: &delivery::Delivery| link.with("cursor", &format!("{way}.{}", edge.id));
+    let link_to = |direction: &str, edge: &delivery::Delivery| {
+        link.with("cursor", &format!("{direction}.{}", edge.id))
+    };
     Ok(Json(DeliveryPage {
         next: deliveries.last().filter(|_| has_older).map(|edge| link_to("after", edge)),
         previous: deliveries.first().filter(|_| has_newer).map(|edge| link_to("before", edge)),
@@ -138,7 +144,7 @@ pub async fn list(
 }
 
 fn parse_cursor(text: &str) -> Result<DeliveryStart> {
-    match text.split_once('.').map(|(way, id)| (way, id.parse())) {
+    match text.split_once('.').map(|(direction, id)| (direction, id.parse())) {
         Some(("after", Ok(id))) => Ok(DeliveryStart::After(id)),
         Some(("before", Ok(id))) => Ok(DeliveryStart::Before(id)),
         _ => Err(Error::InvalidCursor("cursor must come from a `next` or `previous` link.".into())),
@@ -155,9 +161,10 @@ fn parse_cursor(text: &str) -> Result<DeliveryStart> {
 pub async fn list_dead_letters(
     request: Admitted,
     link: Link,
-    given: Parameters<Listing>,
+    parameters: Parameters<Listing>,
 ) -> Result<Json<DeliveryPage>> {
-    list(request, link, given, Parameters(StatusFilter { status: Some(Status::Exhausted) })).await
+    list(request, link, parameters, Parameters(StatusFilter { status: Some(Status::Exhausted) }))
+        .await
 }
 
 /// Replay a delivery

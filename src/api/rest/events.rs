@@ -70,16 +70,18 @@ pub async fn replay(
     let types =
         given.types.map(|list| list.split(',').map(|name| name.trim().to_owned()).collect());
     let filter = Filter::of_reader(types, None)?;
-    let pushed = call.webhook_filters().await?;
+    let webhook_filters = call.webhook_filters().await?;
     let admits = |event: &Route| {
-        filter.admits(event) && (pushed.is_empty() || pushed.iter().any(|it| it.admits(event)))
+        filter.admits(event)
+            && (webhook_filters.is_empty()
+                || webhook_filters.iter().any(|filter| filter.admits(event)))
     };
     let query = replay::Query { start, limit, feeds: &[], admits: &admits };
     let page = replay::page(&call.gateway.history, &call.caller, query).await?;
 
-    // Written by hand, so that each envelope goes out as the very bytes that were stored.
+    // The JSON is built without serde, so that each envelope is sent exactly as it was stored.
     let mut body = String::with_capacity(
-        256 + page.events.iter().map(|it| it.envelope.len() + 1).sum::<usize>(),
+        256 + page.events.iter().map(|event| event.envelope.len() + 1).sum::<usize>(),
     );
     body.push_str(r#"{"data":["#);
     for (index, event) in page.events.iter().enumerate() {
@@ -106,7 +108,7 @@ pub async fn list_types(
     link: paging::Link,
     Parameters(page): Parameters<paging::PageParameters>,
 ) -> Result<Json<paging::Numbered<EventType>>> {
-    page.cut(request.call.caller.organization.catalogue.list(), &link).map(Json)
+    page.paginate(request.call.caller.organization.catalogue.list(), &link).map(Json)
 }
 
 /// Define event types

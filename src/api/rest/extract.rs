@@ -1,4 +1,4 @@
-//! What handlers take from a request, with refusals in the API's own shape.
+//! The axum extractors of the REST handlers. They reject a bad request with the API's own error body.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use crate::event::json;
 use crate::infra::error::{Error, ListItem, Problem, Result};
 use crate::service::Call;
 
-/// A request that has a good token.
+/// A request that has passed authentication and the rate limit, with its whole body.
 #[derive(Clone)]
 pub struct Admitted {
     pub call: Arc<Call>,
@@ -21,7 +21,7 @@ pub struct Admitted {
 }
 
 impl Admitted {
-    /// The body as one object. None at all is an empty one.
+    /// Parses the body as one JSON object. An empty body counts as `{}`.
     pub fn object<T: DeserializeOwned>(&self) -> Result<T> {
         let parsed = match self.body.trim_ascii() {
             [] => parse(b"{}", None),
@@ -31,7 +31,8 @@ impl Admitted {
         parsed.map_err(Error::InvalidInput)
     }
 
-    /// The body as an array, or as one object that stands for an array of it. Errors call it `list`.
+    /// Parses the body as an array. A single object counts as an array of one. `list` is the array's name
+    /// in error messages, such as `events`.
     pub fn one_or_many<T: DeserializeOwned>(&self, list: &'static str) -> Result<Vec<T>, Problem> {
         match self.body.trim_ascii() {
             json @ [b'[', ..] => parse(json, Some(list)),
@@ -66,7 +67,8 @@ fn parse<T: DeserializeOwned>(text: &[u8], list: Option<&'static str>) -> Result
             Segment::Enum { .. } | Segment::Unknown => {}
         }
     }
-    // A line and a column help with broken JSON. Otherwise the field says more.
+    // A syntax error keeps its line and column. Other errors drop them, because the field's name is more
+    // useful.
     let cause = if error.is_data() { json::error_cause(&error) } else { error.to_string() };
     Err(match (item, field.is_empty()) {
         (None, true) => Problem::in_field("body", cause),
@@ -83,7 +85,8 @@ impl<S: Sync> FromRequestParts<S> for Admitted {
     }
 }
 
-/// The `{id}` of a path. One that is not a UUID is nobody's, so it is not found like any other.
+/// The `{id}` of a path. An id that is not a UUID becomes the nil UUID, which is then not found like any
+/// other unknown id.
 pub struct Id(pub Uuid);
 
 impl<S: Send + Sync> FromRequestParts<S> for Id {

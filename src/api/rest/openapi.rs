@@ -10,7 +10,7 @@ use crate::catalogue::{BuiltIn, EventType};
 use crate::event::{Device, EventId, partner_envelope};
 use crate::publish::EventInput;
 
-/// What every route that needs a token may answer.
+/// The error statuses that any route which needs a token can return.
 const REFUSALS: [(&str, &str); 9] = [
     ("400", "The request is not valid; the message names the field and the cause"),
     ("401", "The token is missing, malformed, expired or revoked"),

@@ -10,7 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 use crate::infra::error::{Error, Result};
 use crate::replay::Limit;
 
-/// A page size as it was typed.
+/// Parses a page size from the query string.
 pub fn limit(text: Option<&str>) -> Result<Limit> {
     Limit::new(text.map(str::parse).transpose().map_err(|_| Error::InvalidLimit)?)
 }
@@ -22,6 +22,7 @@ pub struct Link {
 }
 
 impl Link {
+    /// Returns the URL with the query parameter `name` set to `value`.
     pub fn with(&self, name: &str, value: &str) -> String {
         let others =
             form_urlencoded::parse(self.query.as_bytes()).filter(|(other, _)| other != name);
@@ -36,10 +37,12 @@ impl Link {
 impl<S: Sync> FromRequestParts<S> for Link {
     type Rejection = Error;
 
-    /// The headers are the caller's to choose, and only ever go back to the caller.
+    /// The caller can forge `Host` and `X-Forwarded-Proto`. That is harmless, since only the caller sees
+    /// the links.
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let header = |name: &str| parts.headers.get(name)?.to_str().ok();
-        let scheme = if header("x-forwarded-proto").is_some_and(|it| it.starts_with("https")) {
+        let scheme = if header("x-forwarded-proto").is_some_and(|value| value.starts_with("https"))
+        {
             "https"
         } else {
             "http"
@@ -73,7 +76,7 @@ pub struct Numbered<T> {
 }
 
 impl PageParameters {
-    pub fn cut<T>(&self, all: Vec<T>, link: &Link) -> Result<Numbered<T>> {
+    pub fn paginate<T>(&self, all: Vec<T>, link: &Link) -> Result<Numbered<T>> {
         let page = self.page.unwrap_or(1);
         let size = limit(self.page_size.as_deref())?.get();
         let count = all.len();

@@ -1,9 +1,10 @@
-//! The spellings of a path that are accepted.
+//! Normalizes request paths before they are routed.
 
 use axum::http::Uri;
 
-/// Rewrites a path to the spelling that is routed: with or without its trailing slash, and with
-/// `/api/webhooks/` standing for `/api/v1/webhooks/`.
+/// Rewrites a path to the form that the router knows. It adds or removes the trailing slash, and expands
+/// `/api/webhooks` to `/api/v1/webhooks`. For example, `/api/webhooks/ID/ping/` becomes
+/// `/api/v1/webhooks/ID/ping`.
 pub fn normalize_path(uri: &mut Uri) {
     const WITHOUT_SLASH: [&str; 6] =
         ["/graphql", "/openapi.json", "/list", "/replay", "/ping", "/rotate-secret"];

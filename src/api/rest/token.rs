@@ -74,7 +74,7 @@ pub async fn issue(
             "unsupported_grant_type",
             Error::invalid("grant_type", "must be client_credentials"),
         )),
-        Ok(form) => grant(&api, &head.headers, form, peer.address)
+        Ok(form) => issue_token(&api, &head.headers, form, peer.address)
             .await
             .map_err(|error| refusal(oauth_code(&error), error)),
         Err(error) => Err(refusal("invalid_request", error)),
@@ -82,37 +82,39 @@ pub async fn issue(
     ([(CACHE_CONTROL, "no-store"), (PRAGMA, "no-cache")], reply.map(Json)).into_response()
 }
 
-async fn grant(
+async fn issue_token(
     api: &Api,
     headers: &HeaderMap,
     form: TokenRequest,
     peer: IpAddr,
 ) -> Result<TokenReply, Error> {
     let (id, secret) =
-        basic(headers).or(form.client_id.zip(form.client_secret)).unwrap_or_default();
+        basic_credentials(headers).or(form.client_id.zip(form.client_secret)).unwrap_or_default();
     let client = api.gateway.authenticate_client(&id, &secret, peer).await?;
-    let asked = form
+    let requested = form
         .scope
         .map(|list| Scopes::split(&list))
         .filter(|scopes| !scopes.is_empty())
         .map(Scopes::from);
-    if let Some(missing) = asked.as_ref().and_then(|asked| client.scopes.first_missing(asked)) {
+    if let Some(missing) =
+        requested.as_ref().and_then(|requested| client.scopes.first_missing(requested))
+    {
         let cause = format!("This client does not hold the scope {missing}.");
         return Err(Error::InsufficientScope(Problem::new(cause)));
     }
     Ok(TokenReply {
-        scope: asked.as_ref().unwrap_or(&client.scopes).to_string(),
+        scope: requested.as_ref().unwrap_or(&client.scopes).to_string(),
         access_token: api
             .gateway
             .tokens
-            .issue(client.id, asked, None, TokenSigner::BACKEND_LIFETIME)
+            .issue(client.id, requested, None, TokenSigner::BACKEND_LIFETIME)
             .text,
         token_type: "Bearer",
         expires_in: TokenSigner::BACKEND_LIFETIME.num_seconds(),
     })
 }
 
-fn basic(headers: &HeaderMap) -> Option<(String, String)> {
+fn basic_credentials(headers: &HeaderMap) -> Option<(String, String)> {
     let (scheme, encoded) = request::authorization(headers)?.split_once(' ')?;
     let decoded = BASE64_STANDARD
         .decode(encoded.trim())

@@ -115,7 +115,7 @@ pub async fn list(
     Parameters(page): Parameters<PageParameters>,
 ) -> Result<Json<Numbered<Webhook>>> {
     let Numbered { count, total_pages, next, previous, results } =
-        page.cut(call.webhooks().list().await?, &link)?;
+        page.paginate(call.webhooks().list().await?, &link)?;
     let results =
         try_join_all(results.into_iter().map(|stored| Webhook::of(&call, stored))).await?;
     Ok(Json(Numbered { count, total_pages, next, previous, results }))
@@ -151,17 +151,10 @@ pub async fn read(Admitted { call, .. }: Admitted, Id(id): Id) -> Result<Json<We
     responses((status = OK, description = "The webhook as it now is", body = Webhook))
 )]
 pub async fn update(request: Admitted, Id(id): Id) -> Result<Json<Webhook>> {
-    Webhook::of(
-        &request.call,
-        request
-            .call
-            .webhooks()
-            .update(id, request.object()?)
-            .await
-            .map_err(with_rest_field_name)?,
-    )
-    .await
-    .map(Json)
+    let call = &request.call;
+    let updated =
+        call.webhooks().update(id, request.object()?).await.map_err(with_rest_field_name)?;
+    Webhook::of(call, updated).await.map(Json)
 }
 
 /// Delete a webhook
@@ -189,14 +182,8 @@ pub struct Rotation {
 )]
 pub async fn rotate_secret(request: Admitted, Id(id): Id) -> Result<Json<WebhookWithSecret>> {
     let Rotation { overlap_seconds } = request.object()?;
-    WebhookWithSecret::of(
-        &request.call,
-        request
-            .call
-            .webhooks()
-            .rotate_secret(id, overlap_seconds)
-            .await
-            .map_err(with_rest_field_name)?,
-    )
-    .await
+    let call = &request.call;
+    let rotated =
+        call.webhooks().rotate_secret(id, overlap_seconds).await.map_err(with_rest_field_name)?;
+    WebhookWithSecret::of(call, rotated).await
 }

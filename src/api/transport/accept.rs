@@ -11,7 +11,7 @@ use crate::infra::error::Result;
 pub(super) const JSON: &str = "application/json; charset=utf-8";
 pub(super) const GRAPHQL_JSON: &str = "application/graphql-response+json; charset=utf-8";
 
-/// What the client can read.
+/// The response formats that the client's `Accept` header allows.
 #[derive(Clone, Copy)]
 pub(super) struct Accepts {
     pub json: Option<&'static str>,
@@ -21,7 +21,7 @@ pub(super) struct Accepts {
 impl Accepts {
     pub fn of(headers: &HeaderMap) -> Self {
         let mut accepts = Self { json: None, stream: None };
-        let mut best = 0.0;
+        let mut best_quality = 0.0;
         let accept = headers
             .get(ACCEPT)
             .and_then(|value| value.to_str().ok())
@@ -37,20 +37,20 @@ impl Accepts {
                 accepts.stream = Some(StreamFormat::EventStream);
             } else if is("multipart/mixed") {
                 accepts.stream.get_or_insert(StreamFormat::Multipart);
-            } else if is("application/graphql-response+json") && quality > best {
+            } else if is("application/graphql-response+json") && quality > best_quality {
                 accepts.json = Some(GRAPHQL_JSON);
-                best = quality;
+                best_quality = quality;
             } else if ["application/json", "application/*", "*/*"].into_iter().any(is)
-                && quality > best
+                && quality > best_quality
             {
                 accepts.json = Some(JSON);
-                best = quality;
+                best_quality = quality;
             }
         }
         accepts
     }
 
-    /// Wraps a single result in a stream for a client that reads nothing else.
+    /// Wraps a successful result in a stream of one message, if the client accepts only streams.
     pub async fn deliver(self, response: Response) -> Result<Response> {
         match (self.json, self.stream) {
             (None, Some(format)) if response.status().is_success() => {

@@ -21,7 +21,8 @@ use crate::api::request::{self, IDEMPOTENCY_KEY};
 use crate::api::state::Api;
 use crate::infra::error::{Error, Problem, Result};
 
-/// Without a token there is only introspection, which needs no more than this.
+/// The body limit for a request without a valid token. Such a request can only introspect, which needs
+/// little.
 const MAX_ANONYMOUS_BYTES: usize = 128 * 1024;
 
 pub(in crate::api) async fn handle(State(api): State<Arc<Api>>, request: Request) -> Response {
@@ -103,10 +104,12 @@ fn respond(answer: Answer) -> Response {
     match answer {
         Answer::Written(json) => json.into_response(),
         Answer::Executed { response, pages, cause } => {
-            // What proxies and retry policies act on gets its status; other errors are only in the body.
+            // Errors that proxies and retry policies act on also set the HTTP status. Those are
+            // authentication errors, and server faults if no field has data. Other errors appear only in
+            // the body.
             let is_fault = |error: &Error| error.is_transient() || error.is_internal();
-            let decisive = cause.filter(|it| {
-                is_fault(it) || matches!(it, Error::Unauthenticated(_) | Error::Suspended)
+            let status_error = cause.filter(|error| {
+                is_fault(error) || matches!(error, Error::Unauthenticated(_) | Error::Suspended)
             });
             let has_data = match &response.data {
                 Value::Object(fields) => fields.values().any(|field| *field != Value::Null),
@@ -117,7 +120,7 @@ fn respond(answer: Answer) -> Response {
             } else {
                 pages.write(&response).into_response()
             };
-            match decisive.filter(|error| !(has_data && is_fault(error))) {
+            match status_error.filter(|error| !(has_data && is_fault(error))) {
                 Some(error) => (classify(&error).0, headers(&error), response).into_response(),
                 None => response,
             }
@@ -142,25 +145,27 @@ fn unsupported(head: &Parts, accepts: Accepts) -> Option<(StatusCode, &'static s
     }
 }
 
+/// Converts the query string of a GET to the JSON body that a POST would have, so that one parser reads
+/// both.
 fn query_string_as_json(head: &Parts) -> Result<Vec<u8>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct Given {
+    struct QueryParams {
         query: String,
         operation_name: Option<String>,
         variables: Option<String>,
         extensions: Option<String>,
     }
 
-    let Query(given) = Query::<Given>::try_from_uri(&head.uri)
+    let Query(params) = Query::<QueryParams>::try_from_uri(&head.uri)
         .map_err(|cause| Error::invalid("request", cause))?;
     let json = |field, text: Option<String>| {
         let text = text.filter(|text| !text.is_empty()).unwrap_or_else(|| "null".into());
         serde_json::value::RawValue::from_string(text).map_err(|cause| Error::invalid(field, cause))
     };
-    let variables = json("variables", given.variables)?;
-    let extensions = json("extensions", given.extensions)?;
-    let query = serde_json::json!(given.query);
-    let name = serde_json::json!(given.operation_name);
+    let variables = json("variables", params.variables)?;
+    let extensions = json("extensions", params.extensions)?;
+    let query = serde_json::json!(params.query);
+    let name = serde_json::json!(params.operation_name);
     Ok(format!(r#"{{"query":{query},"operationName":{name},"variables":{variables},"extensions":{extensions}}}"#).into())
 }

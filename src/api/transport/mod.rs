@@ -1,4 +1,4 @@
-//! The ways in which GraphQL travels: plain HTTP, a WebSocket, server-sent events and multipart.
+//! The transports for GraphQL: plain HTTP, WebSocket, server-sent events and multipart.
 //!
 //! [`http`] is the entry for all of them. Both kinds of long-lived connection send events through
 //! [`subscribers`].

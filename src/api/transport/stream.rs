@@ -86,12 +86,14 @@ pub(super) async fn open(
         Err(errors) => return Ok(format.single(&to_json(&errors))),
     };
     let first = match format {
-        // A client that is cut off before its first event then still resumes without a gap.
+        // Sending the starting cursor lets a client resume without a gap, even if it is disconnected before
+        // its first event.
         StreamFormat::EventStream => format!("id: {start}\n\n"),
         StreamFormat::Multipart => format.heartbeat(),
     };
     let rest = stream::poll_fn(move |cx| {
-        let _ends_with_the_body = &task;
+        // The body owns the task's handle, so dropping the body aborts the task.
+        let _task = &task;
         body.poll_recv(cx)
     });
     Ok(([(CONNECTION, "close")], format.response(first.into(), rest)).into_response())
@@ -119,7 +121,7 @@ struct EventStream {
 }
 
 impl EventStream {
-    /// Sends what there is to send. It is ready, with the last bytes, when the stream must end.
+    /// Sends any pending events and heartbeat. When the stream must end, it returns the last bytes to send.
     fn poll(&mut self, cx: &mut Context) -> Poll<Vec<u8>> {
         let interrupt = |error| Poll::Ready(self.format.interruption(error));
         if self.gateway.connections.is_shutting_down() {
@@ -138,7 +140,7 @@ impl EventStream {
             cx.waker().wake_by_ref();
         }
         if !matches!(self.chunks.poll_reserve(cx), Poll::Ready(Ok(()))) {
-            self.subscribers.hold_back(is_heartbeat);
+            self.subscribers.release_pages(is_heartbeat);
             return Poll::Pending;
         }
 
@@ -146,7 +148,7 @@ impl EventStream {
         if sending == Sending::Allowed {
             match self.subscribers.write_events(cx, &mut chunk, Vec::reserve) {
                 Written::All => {}
-                Written::Some => cx.waker().wake_by_ref(),
+                Written::Partial => cx.waker().wake_by_ref(),
                 Written::Failed { error, .. } => {
                     return Poll::Ready(self.format.conclusion(&to_json(&Errors::from(error))));
                 }

@@ -42,14 +42,15 @@ impl StreamFormat {
         }
     }
 
-    /// One last result, and the word that there will be no more.
+    /// Encodes a last result, followed by the marker that says that the stream is complete.
     pub fn conclusion(self, response: &[u8]) -> Vec<u8> {
         let Wrapping { before, after } = self.wrapping();
         let end = if self == Self::EventStream { "event: complete\ndata:\n\n" } else { "--\r\n" };
         [before.as_bytes(), response, after.as_bytes(), end.as_bytes()].concat()
     }
 
-    /// An end that the client should not take for completion, so that it connects again.
+    /// The last bytes of a stream that was interrupted. They must not look like a normal completion,
+    /// because the client should reconnect.
     pub fn interruption(self, error: Error) -> Vec<u8> {
         match self {
             Self::EventStream => Vec::new(),
@@ -61,7 +62,7 @@ impl StreamFormat {
         }
     }
 
-    /// The response, with its first bytes, which make proxies pass the headers on at once.
+    /// Builds the streaming response. `first` is sent at once, which makes proxies forward the headers.
     pub fn response(
         self,
         first: Vec<u8>,
@@ -83,6 +84,7 @@ impl StreamFormat {
             .into_response()
     }
 
+    /// Builds a stream that holds one result and then completes.
     pub fn single(self, response: &[u8]) -> Response {
         self.response(self.conclusion(response), stream::empty())
     }

@@ -4,7 +4,7 @@
 //!
 //! 1. [`check`](Subscribers::check) that the token is still valid.
 //! 2. If the client has taken all earlier bytes, [`write_events`](Subscribers::write_events).
-//! 3. Otherwise, [`hold_back`](Subscribers::hold_back).
+//! 3. Otherwise, [`release_pages`](Subscribers::release_pages).
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -19,20 +19,21 @@ use crate::infra::error::Error;
 use crate::service::Gateway;
 use crate::tail::{Progress, Reader};
 
-/// How often a quiet connection shows a sign of life, so that proxies keep it open.
+/// How often a connection sends a heartbeat, so that proxies do not close it as idle.
 pub const HEARTBEAT: Duration = Duration::from_secs(12);
-/// About how much a connection is given in one write.
+/// The approximate number of bytes in one write to a connection.
 const CHUNK_BYTES: usize = 128 * 1024;
 
 pub struct Subscribers {
     gateway: Arc<Gateway>,
     registration: Option<Registration>,
-    /// `None` until a socket has shown its token.
+    /// This is `None` until the client has authenticated.
     grant: Option<LiveGrant>,
     running: Vec<Running>,
     /// The subscriptions take turns to go first, so that a busy one cannot starve the others.
     first_index: usize,
-    /// The node's count of server changes when the positions were last known to be stored.
+    /// How often the node had changed Postgres servers when the positions were last known to be stored. If
+    /// the node's count has moved on, they are stored again.
     server_changes: u32,
 }
 
@@ -44,10 +45,10 @@ struct Running {
 
 /// What came of one call of [`Subscribers::write_events`].
 pub enum Written {
-    /// The connection is woken when there is more.
+    /// Everything available was written. The connection will be woken when there is more.
     All,
-    /// More can be written at once.
-    Some,
+    /// There is more to write, so the caller should call again without waiting for a wake-up.
+    Partial,
     /// This subscription has failed, and has been removed. The others may have more.
     Failed { id: Box<str>, error: Error },
 }
@@ -65,7 +66,7 @@ impl Subscribers {
         }
     }
 
-    /// Has `waker` woken for access changes, for changes in the node's health, and for a shutdown.
+    /// Registers `waker` to be woken when access changes, when the node's health changes, and at shutdown.
     pub fn register(&mut self, waker: &Waker) {
         self.registration = Some(self.gateway.connections.register(waker.clone()));
     }
@@ -103,7 +104,8 @@ impl Subscribers {
         true
     }
 
-    /// Drops every subscription, which has its position saved for the node that the client goes to next.
+    /// Drops every subscription without completing it. Each position is saved, so that the client can
+    /// resume on any node.
     pub fn disconnect(&mut self) {
         self.running = Vec::new();
         self.registration = None;
@@ -133,9 +135,9 @@ impl Subscribers {
         Ok(sending)
     }
 
-    /// For a client that is not reading. Pages that hold erased events are dropped at once. At a
-    /// heartbeat, large pages are dropped too.
-    pub fn hold_back(&mut self, is_heartbeat: bool) {
+    /// Frees pages of events while the client is not reading. Pages that hold erased events are dropped at
+    /// once. At a heartbeat, large pages are dropped too.
+    pub fn release_pages(&mut self, is_heartbeat: bool) {
         for reader in self.readers() {
             reader.discard_outdated();
             if is_heartbeat {
@@ -198,6 +200,6 @@ impl Subscribers {
                 break;
             }
         }
-        if has_more || (is_page_wanted && !is_page_held) { Written::Some } else { Written::All }
+        if has_more || (is_page_wanted && !is_page_held) { Written::Partial } else { Written::All }
     }
 }

@@ -79,15 +79,11 @@ pub struct ClientInput {
 impl ClientInput {
     pub fn decode(self) -> (access::EnvelopeFormat, client_management::Patch) {
         let Self { name, scopes, groups, devices, envelope } = self;
-        let name = Some(name);
-        let scopes = Some(scopes);
-        let groups = Some(groups);
-        let devices = Some(devices);
         let settings = client_management::Patch {
-            name,
-            scopes,
-            groups,
-            devices,
+            name: Some(name),
+            scopes: Some(scopes),
+            groups: Some(groups),
+            devices: Some(devices),
             ..client_management::Patch::default()
         };
         (envelope.map(Into::into).unwrap_or_default(), settings)

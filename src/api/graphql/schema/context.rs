@@ -14,7 +14,8 @@ use crate::feed;
 use crate::infra::error::{Error, Result};
 use crate::service::Call;
 
-/// Aliases can ask for one large page, or one large envelope, hundreds of times.
+/// Replies need a limit, because with aliases one query can select a large page or envelope hundreds of
+/// times.
 const MAX_REPLY_BYTES: usize = 64 << 20;
 
 /// How a transport lets a subscription pick up where it left off, besides `since`.
@@ -23,7 +24,8 @@ pub enum Resume {
     Never,
     /// The `Last-Event-ID` of server-sent events.
     After(EventId),
-    /// By a stored position. This holds the operation's id, if that is a UUID.
+    /// Resume from a stored position. This holds the operation's id if that is a UUID, which names the
+    /// position when the subscription has no `consumer`.
     Stored(Option<Uuid>),
 }
 
@@ -33,7 +35,7 @@ pub struct RequestData {
     reply_bytes: AtomicUsize,
     pub(super) resume: Resume,
     pub(super) pages: Mutex<Pages>,
-    /// Where a subscription's resolver leaves what was asked for.
+    /// A subscription's resolver stores its arguments here, and the engine then opens the subscription.
     pub(super) feed_request: Mutex<Option<feed::SubscriptionRequest>>,
 }
 

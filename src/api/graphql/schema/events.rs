@@ -60,7 +60,7 @@ impl From<&Event> for EventMessage {
 }
 
 impl EventMessage {
-    /// The made-up event from which a [`Template`] is rendered.
+    /// The placeholder event from which a [`Template`] is rendered.
     pub fn markers() -> Self {
         Self { event_id: ID_MARKER.as_str().into(), data: DATA_MARKER.clone() }
     }
@@ -134,7 +134,7 @@ impl EventInput {
             feeds: self.feeds.map(|feeds| feeds.into_iter().map(Into::into).collect()),
             device: self
                 .device
-                .map(|it| Device { uid: it.uid.into(), imei: it.imei.map(Into::into) }),
+                .map(|device| Device { uid: device.uid.into(), imei: device.imei.map(Into::into) }),
             timestamp: self.timestamp.map(|time| time.0),
             level: self.level,
             request_id: self.request_id,
@@ -231,7 +231,7 @@ impl From<catalogue::EventType> for EventType {
             category,
             scopes: scopes.into(),
             description,
-            example: example.and_then(|it| Json::of_text(&it)),
+            example: example.and_then(|text| Json::of_text(&text)),
         }
     }
 }

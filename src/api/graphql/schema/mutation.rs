@@ -15,7 +15,8 @@ use crate::webhook::Settings;
 
 const DEFAULT_TTL_SECONDS: i32 = 3600;
 
-/// A failed mutation makes the whole result null, so one after it would take effect unreported.
+/// Returns the call, unless an earlier mutation field has failed. That failure makes the whole result null,
+/// so a later field would take effect without the caller being told.
 fn call<'a>(ctx: &Context<'a>) -> Result<&'a Call> {
     let call = context::call(ctx)?;
     if ctx.query_env.errors.lock().is_ok_and(|errors| !errors.is_empty()) {
@@ -75,7 +76,8 @@ impl Mutation {
         ctx: &Context<'_>,
         #[graphql(desc = "The new client.")] input: ClientInput,
     ) -> Result<ClientWithSecret> {
-        let (call, (envelope, settings)) = (call(ctx)?, input.decode());
+        let call = call(ctx)?;
+        let (envelope, settings) = input.decode();
         let db = &mut *call.session.connection().await?;
         let caller = &call.caller;
         Ok(client_management::create(

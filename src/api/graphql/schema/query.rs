@@ -62,11 +62,11 @@ impl Query {
         let user = user_id.map(|user| call.caller.user_feed(&user));
         let group = group_id.map(|group| call.caller.group_feed(&group));
         let feeds = user.into_iter().chain(group).collect::<Result<Vec<_>>>()?;
-        let pushed = match webhook_id {
+        let webhook_filter = match webhook_id {
             Some(id) => call.webhooks().find(uuid(&id)).await?.filter,
             None => Filter::default(),
         };
-        let admits = |event: &Route| filter.admits(event) && pushed.admits(event);
+        let admits = |event: &Route| filter.admits(event) && webhook_filter.admits(event);
         let query = replay::Query { start, limit, feeds: &feeds, admits: &admits };
         let page = replay::page(&call.gateway.history, &call.caller, query).await?;
         Ok(page.into())
@@ -97,14 +97,9 @@ impl Query {
     /// The organization's clients. Needs `clients:manage`.
     async fn clients(&self, ctx: &Context<'_>) -> Result<Vec<Client>> {
         let call = call(ctx)?;
-        list(
-            ctx,
-            client_management::list(
-                &mut *call.session.connection().await?,
-                Authority::Caller(&call.caller),
-            )
-            .await?,
-        )
+        let db = &mut *call.session.connection().await?;
+        let clients = client_management::list(db, Authority::Caller(&call.caller)).await?;
+        list(ctx, clients)
     }
 
     /// This client's webhooks, oldest first. Like every webhook field, it needs `webhooks:manage`.
@@ -170,6 +165,7 @@ impl Query {
     }
 }
 
+/// Converts entries to their GraphQL type, and counts them against the reply's size limit.
 fn list<T, U: From<T>>(ctx: &Context, entries: Vec<T>) -> Result<Vec<U>> {
     count_reply_bytes(ctx, entries.len() * ENTRY_BYTES)?;
     Ok(entries.into_iter().map(U::from).collect())

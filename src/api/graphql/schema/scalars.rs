@@ -32,7 +32,8 @@ impl Json {
     }
 }
 
-/// Kept as text: the code behind every door reads it, and refuses a time that has no offset.
+/// The time stays text here. The publishing code parses it for every API, and refuses a time with no
+/// offset.
 pub struct DateTime(pub String);
 
 /// RFC 3339 with an explicit offset.

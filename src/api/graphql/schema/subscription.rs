@@ -1,5 +1,5 @@
-//! The feeds. Each resolver hands over what was asked for and yields one message of markers, which
-//! becomes the subscription's [template](crate::api::graphql::template).
+//! The fields of `Subscription`. Each resolver stores its arguments for the engine and yields one
+//! placeholder message, which becomes the subscription's [template](crate::api::graphql::template).
 
 use async_graphql::{Context, ID, SimpleObject};
 use futures::Stream;
@@ -46,7 +46,8 @@ impl Subscription {
         >,
     ) -> Result<impl Stream<Item = UserFeedMessage> + use<>> {
         let (target, user_id) = Target::user(&call(ctx)?.caller, user_id)?;
-        let event = hand_over(ctx, target, since, Filter::of_reader(types, categories)?, consumer)?;
+        let event =
+            store_request(ctx, target, since, Filter::of_reader(types, categories)?, consumer)?;
         Ok(futures::stream::iter([UserFeedMessage { user_id, event }]))
     }
 
@@ -63,7 +64,8 @@ impl Subscription {
         >,
     ) -> Result<impl Stream<Item = GroupFeedMessage> + use<>> {
         let target = Target::group(&call(ctx)?.caller, &group_id)?;
-        let event = hand_over(ctx, target, since, Filter::of_reader(types, categories)?, consumer)?;
+        let event =
+            store_request(ctx, target, since, Filter::of_reader(types, categories)?, consumer)?;
         Ok(futures::stream::iter([GroupFeedMessage { group_id, event }]))
     }
 
@@ -78,7 +80,7 @@ impl Subscription {
             String,
         >,
     ) -> Result<impl Stream<Item = EventMessage> + use<>> {
-        let event = hand_over(
+        let event = store_request(
             ctx,
             Target::Everything,
             since,
@@ -89,7 +91,8 @@ impl Subscription {
     }
 }
 
-fn hand_over(
+/// Stores the request for the engine to open, and returns the placeholder event.
+fn store_request(
     ctx: &Context,
     target: Target,
     since: Option<ID>,

@@ -34,29 +34,19 @@ pub struct WebhookInput {
 
 impl From<WebhookInput> for Settings {
     fn from(input: WebhookInput) -> Self {
-        let WebhookInput {
-            types,
-            devices,
-            groups,
-            max_retries,
-            retry_schedule,
-            max_concurrency,
-            ..
-        } = input;
-        let url = Some(input.url);
-        let description = Some(input.description);
-        let retry_policy = input.retry_policy.map(Into::into);
-        let since = input.since.map(|id| id.0);
-        let rest = Self {
-            types,
-            devices,
-            groups,
-            max_retries,
-            retry_schedule,
-            max_concurrency,
+        Self {
+            url: Some(input.url),
+            description: Some(input.description),
+            types: input.types,
+            devices: input.devices,
+            groups: input.groups,
+            retry_policy: input.retry_policy.map(Into::into),
+            max_retries: input.max_retries,
+            retry_schedule: input.retry_schedule,
+            max_concurrency: input.max_concurrency,
+            since: input.since.map(|id| id.0),
             ..Self::default()
-        };
-        Self { url, description, retry_policy, since, ..rest }
+        }
     }
 }
 

@@ -1,5 +1,5 @@
-//! Asking the client what it has received. A `ping` goes out behind some events; since the client
-//! handles messages in order, its `pong` confirms all of them.
+//! Finds out which events the client has received. The socket sends a `ping` after some events. The client
+//! handles messages in order, so its `pong` confirms all of them.
 
 use std::time::Duration;
 
@@ -7,17 +7,19 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
-/// After this much the next ping goes early, so that a fast reader that is cut off has less to repeat.
+/// After this many bytes, the next ping is sent without waiting for the interval. A fast reader that is
+/// disconnected then gets fewer events twice.
 const ASK_AFTER_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Confirmation {
     nonce: u32,
     is_awaited: bool,
-    /// The client has sent a `pong` unasked, as the protocol allows, so only its nonces count.
-    volunteers_pongs: bool,
+    /// Whether the client has ever sent a `pong` without being asked, which the protocol allows. From then
+    /// on, a `pong` counts only if it echoes the nonce.
+    sends_unsolicited_pongs: bool,
     asked_at: Option<Instant>,
-    bytes_since: usize,
+    bytes_since_ping: usize,
 }
 
 impl Confirmation {
@@ -26,18 +28,18 @@ impl Confirmation {
     }
 
     pub fn note_sent(&mut self, bytes: usize) {
-        self.bytes_since += bytes;
+        self.bytes_since_ping += bytes;
     }
 
-    /// When the next ping may go, at one per `interval`. `None` while one is unanswered.
+    /// Returns the earliest time for the next ping, or `None` while the last one is unanswered.
     pub fn next_ask(&self, now: Instant, interval: Duration) -> Option<Instant> {
-        let asked_at = self.asked_at.filter(|_| self.bytes_since < ASK_AFTER_BYTES);
+        let asked_at = self.asked_at.filter(|_| self.bytes_since_ping < ASK_AFTER_BYTES);
         (!self.is_awaited).then(|| asked_at.map_or(now, |at| at + interval))
     }
 
-    /// Returns the ping.
+    /// Records that a ping is being sent, and returns its text.
     pub fn ask(&mut self, now: Instant) -> String {
-        self.bytes_since = 0;
+        self.bytes_since_ping = 0;
         self.nonce = self.nonce.wrapping_add(1);
         self.is_awaited = true;
         self.asked_at = Some(now);
@@ -56,8 +58,8 @@ impl Confirmation {
                 serde_json::from_str(echo.get()).is_ok_and(|Echo { confirm }| confirm == self.nonce)
             }
             None => {
-                self.volunteers_pongs |= !self.is_awaited;
-                !self.volunteers_pongs
+                self.sends_unsolicited_pongs |= !self.is_awaited;
+                !self.sends_unsolicited_pongs
             }
         };
         is_answer && std::mem::take(&mut self.is_awaited)

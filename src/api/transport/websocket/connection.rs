@@ -30,7 +30,8 @@ use crate::infra::metrics::METRICS;
 use crate::poll::Health;
 
 const MAX_SUBSCRIPTIONS: usize = 200;
-/// A client that sends without reading is no longer read once this much waits for it.
+/// The socket stops reading the client's messages while more than this many bytes are waiting to be sent to
+/// it.
 const MAX_UNSENT_BYTES: usize = 1 << 20;
 const MESSAGES_PER_WAKE_UP: usize = 32;
 /// The timer for a ping runs this late, so that on a busy feed the ping shares a write with events.
@@ -71,7 +72,8 @@ impl Connection {
         Box::pin(self.close(end)).await;
     }
 
-    /// Does all that can be done now, and leaves a waker with everything that the socket waits for.
+    /// Does all of the work that is possible now, and registers the waker with everything that the socket
+    /// waits for. An `Err` ends the socket.
     fn advance(&mut self, cx: &mut Context) -> Result<(), End> {
         let now = Instant::now();
         if self.api.gateway.connections.is_shutting_down() {
@@ -82,7 +84,8 @@ impl Connection {
             Err(Interruption::Unavailable) => return Err(Some(Close::TRY_AGAIN)),
             Err(Interruption::Refused(error)) => return Err(Some(Close::forbidden(error))),
         };
-        // While a token cannot be checked, it starts no query either.
+        // While the node cannot check the token, it reads no messages either, so no query starts. A socket
+        // that has no token yet is still read, because `connection_init` brings the token.
         let may_receive = may_send || self.subscribers.grant().is_none();
         let has_unread = may_receive && self.receive(cx)?;
         if self.protocol.take_heartbeat(now)? {
@@ -93,7 +96,7 @@ impl Connection {
         }
 
         if self.frames.poll_flush(cx)?.is_pending() {
-            self.subscribers.hold_back(false);
+            self.subscribers.release_pages(false);
         } else {
             let has_more =
                 may_send && !self.protocol.is_shutting_down() && self.send_events(cx, now)?;
@@ -108,7 +111,8 @@ impl Connection {
         Ok(())
     }
 
-    /// Handles the client's messages, and says whether it stopped with some possibly unread.
+    /// Handles the client's messages. Returns true if it stopped at a limit, so that some may still be
+    /// unread.
     fn receive(&mut self, cx: &mut Context) -> Result<bool, End> {
         for _ in 0..MESSAGES_PER_WAKE_UP {
             if self.poll_task(cx)?.is_pending() {
@@ -232,7 +236,7 @@ impl Connection {
             if self.next_ping_at(now).is_some_and(|due_at| due_at <= now) {
                 frames::put_text(out, self.ask_for_confirmation(now).as_bytes());
             }
-            self.plan_ping(now);
+            self.schedule_ping(now);
             if !out.is_empty() {
                 self.frames.write(out)?;
             }
@@ -245,7 +249,7 @@ impl Connection {
             position.keep_up(sent);
         }
         if self.frames.unsent_bytes() > 0 {
-            return self.subscribers.hold_back(true);
+            return self.subscribers.release_pages(true);
         }
         self.frames.queue_ping();
         if let Some(text) = self.protocol.heartbeat_message() {
@@ -263,7 +267,7 @@ impl Connection {
         self.protocol.confirmation.next_ask(now, interval).filter(|_| self.has_unconfirmed_events())
     }
 
-    fn plan_ping(&mut self, now: Instant) {
+    fn schedule_ping(&mut self, now: Instant) {
         if let Some(due_at) = self.next_ping_at(now)
             && due_at + PING_DELAY > now
         {
@@ -271,7 +275,8 @@ impl Connection {
         }
     }
 
-    /// Returns the ping to send.
+    /// Records in each position how far events have been sent, and returns the ping that asks the client to
+    /// confirm them.
     fn ask_for_confirmation(&mut self, now: Instant) -> String {
         for (position, sent) in self.subscribers.positions() {
             position.ask(sent);
@@ -284,10 +289,11 @@ impl Connection {
         if let Some(grant) = self.subscribers.grant() {
             self.timer.set_no_later_than(now + grant.time_left());
         }
-        self.plan_ping(now);
+        self.schedule_ping(now);
     }
 
-    /// During a shutdown, has the client confirm the events that it has, and then closes.
+    /// During a shutdown, asks the client to confirm the events that it has received. Returns `Err` when it
+    /// is time to close.
     fn prepare_to_close(&mut self, now: Instant) -> Result<(), Close> {
         if !self.protocol.confirmation.is_awaited() && self.has_unconfirmed_events() {
             let ping = self.ask_for_confirmation(now);

@@ -1,7 +1,7 @@
-//! A WebSocket's bytes. tungstenite reads, unmasks and answers control frames; data frames are built
-//! here and written straight to the socket, many in one system call.
+//! Reads and writes a WebSocket's frames. tungstenite reads and unmasks frames, and answers control frames.
+//! Data frames are built here and written straight to the socket, many in one system call.
 //!
-//! A socket owns output memory only while the kernel will take no more.
+//! A socket has an output buffer of its own only while the kernel's send buffer is full.
 
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
@@ -21,7 +21,7 @@ use tokio_tungstenite::tungstenite::{Error, Message, Utf8Bytes, error::ProtocolE
 use super::message::Close;
 
 const MAX_MESSAGE_BYTES: usize = 256 * 1024;
-/// tungstenite keeps its read buffer resident, so this is paid by every idle socket.
+/// This is small because tungstenite keeps the buffer allocated, even for an idle socket.
 const READ_BUFFER_BYTES: usize = 256;
 /// RFC 6455 allows a control frame 125 bytes, of which the code takes two.
 const MAX_REASON_BYTES: usize = 123;
@@ -34,9 +34,10 @@ pub struct Frames(WebSocketStream<Socket>);
 
 struct Socket {
     tcp: TcpStream,
-    /// Whole frames, or the rest of one, in order. tungstenite's own frames are queued here too.
+    /// The bytes that are queued for sending, in order. They may start in the middle of a frame.
+    /// tungstenite's own frames are queued here too.
     unsent: Vec<u8>,
-    /// How much of `unsent` has gone since.
+    /// How many bytes at the start of `unsent` have already been written.
     sent: usize,
     /// The last read found nothing, so tungstenite holds no whole message.
     has_read_all: bool,
@@ -74,8 +75,10 @@ impl Frames {
         )
     }
 
+    /// Reads the next message. `Ok(None)` means that it was a ping or a pong.
     pub fn poll_text(&mut self, cx: &mut Context) -> Poll<Result<Option<Utf8Bytes>, End>> {
-        // Most wake-ups are for writing. Asking tungstenite would pull all its state into the cache.
+        // Most wake-ups are for writing. Checking the TCP socket first avoids loading tungstenite's state
+        // into the CPU cache when there is nothing to read.
         let socket = self.0.get_ref();
         if socket.has_read_all && socket.tcp.poll_read_ready(cx).is_pending() {
             return Poll::Pending;
@@ -122,7 +125,8 @@ impl Frames {
         Poll::Ready(Ok(()))
     }
 
-    /// Writes whole frames, after a finished flush, and queues what the kernel does not take.
+    /// Writes whole frames, and queues what the kernel does not take. Call it only after `poll_flush` is
+    /// ready, or the frames would overtake queued bytes.
     #[inline]
     pub fn write(&mut self, frames: &[u8]) -> Result<(), End> {
         let Socket { tcp, unsent, .. } = self.0.get_mut();
@@ -147,6 +151,7 @@ impl Frames {
         let Socket { tcp, unsent, sent, .. } = self.0.get_mut();
         let finish = async {
             tcp.write_all(&unsent[*sent..]).await?;
+            // Wait for the client to start answering our close frame.
             if end.is_some() {
                 tcp.read_u8().await?;
             }

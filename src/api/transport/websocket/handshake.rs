@@ -25,7 +25,7 @@ pub fn upgrade(api: Arc<Api>, mut request: Request) -> Response {
     let upgrade = hyper::upgrade::on(&mut request);
     let headers = request.headers();
     let is_valid = request.method() == Method::GET
-        && headers.get(SEC_WEBSOCKET_VERSION).is_some_and(|it| it == "13");
+        && headers.get(SEC_WEBSOCKET_VERSION).is_some_and(|version| version == "13");
     let Some(key) = headers.get(SEC_WEBSOCKET_KEY).filter(|_| is_valid) else {
         let refusal =
             Error::invalid("Upgrade", "needs GET, Sec-WebSocket-Key and Sec-WebSocket-Version: 13");
@@ -61,10 +61,11 @@ async fn start(
     };
     let mut frames = Frames::new(parts.io.into_inner(), parts.read_buf.to_vec()).await;
     match dialect {
-        // A task of its own, so that an idle socket holds none of what the handshake needed.
-        Some(dialect) => drop(
-            api.sockets.spawn(Connection::new(api.clone(), frames, dialect, authorization).run()),
-        ),
+        // The connection gets a new task, so that an idle socket does not keep the handshake's memory.
+        Some(dialect) => {
+            let connection = Connection::new(api.clone(), frames, dialect, authorization);
+            api.sockets.spawn(connection.run());
+        }
         None => frames.close(Some(Close::new(4406, "Subprotocol not acceptable"))).await,
     }
 }

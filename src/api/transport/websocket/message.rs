@@ -50,11 +50,14 @@ pub enum Incoming<'a> {
 }
 
 impl Dialect {
-    /// The client's first choice. Python's `gql` offers both, misses our answer if its header is in lower
-    /// case, and then speaks the one that it offered first.
+    /// Picks the first supported subprotocol that the client offers. The order matters for Python's `gql`,
+    /// which offers both. It overlooks our choice when the header's name is in lower case, and then uses
+    /// its first offer.
     pub fn choose<'a>(mut offers: impl Iterator<Item = &'a str>) -> Option<Self> {
         offers.find_map(|offer| {
-            [Self::Current, Self::Legacy].into_iter().find(|it| it.subprotocol() == offer.trim())
+            [Self::Current, Self::Legacy]
+                .into_iter()
+                .find(|dialect| dialect.subprotocol() == offer.trim())
         })
     }
 
@@ -98,8 +101,8 @@ impl Dialect {
         })
     }
 
-    /// What goes around each result of an operation.
-    pub fn next(self, id: &str) -> Wrapping {
+    /// The text that goes before and after each result of the operation `id`.
+    pub fn result_wrapping(self, id: &str) -> Wrapping {
         let kind = if self == Self::Current { "next" } else { "data" };
         Wrapping {
             before: format!(r#"{{"id":{},"type":"{kind}","payload":"#, json!(id)),
@@ -133,7 +136,8 @@ pub fn connection_error(reason: &str) -> String {
     json!({"type": "connection_error", "payload": {"message": reason}}).to_string()
 }
 
-/// In any letter case, at the top level or under `headers`.
+/// Finds `authorization` in the payload of `connection_init`: in any letter case, at the top level or under
+/// `headers`.
 fn find_authorization(payload: &RawValue) -> Option<String> {
     fn field<'a>(map: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
         map.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)

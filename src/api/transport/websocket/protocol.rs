@@ -80,7 +80,7 @@ impl Protocol {
             Incoming::Start { id, .. } if self.dialect == Dialect::Current && is_running(&id) => {
                 Err(Close::new(4409, format!("Subscriber for {id} already exists")))
             }
-            // The client will send it again to the node that it goes to next.
+            // The request is ignored. The client will send it again after it reconnects to another node.
             Incoming::Start { .. } if self.is_shutting_down() => Ok(Action::Nothing),
             Incoming::Start { id, payload } => Ok(Action::Start { id, payload }),
             Incoming::Stop { id } => {
@@ -108,7 +108,7 @@ impl Protocol {
         Ok(Action::Authenticate { authorization })
     }
 
-    /// The token was good. Returns the messages that say so.
+    /// Records that the token is valid, and returns the messages that acknowledge the connection.
     pub fn on_authenticated(&mut self, now: Instant) -> &'static [&'static str] {
         self.phase = Phase::Ready;
         self.heartbeat_at = now + HEARTBEAT;
@@ -120,8 +120,8 @@ impl Protocol {
 
     /// Says whether a heartbeat is due, and if so plans the next.
     ///
-    /// A heartbeat that gets no answer is no reason to close, because a client that has stalled keeps its
-    /// place. A peer that is gone shows itself when the kernel gives up on the ping.
+    /// An unanswered heartbeat does not close the socket, because a stalled client is allowed to catch up
+    /// later. If the peer is really gone, the kernel fails to deliver the ping and reports an error.
     #[inline]
     pub fn take_heartbeat(&mut self, now: Instant) -> Result<bool, Close> {
         if now < self.heartbeat_at {

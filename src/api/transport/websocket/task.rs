@@ -1,4 +1,4 @@
-//! What a socket must wait for: checking a token, running a query, or opening a subscription.
+//! The slow work of a socket: checking a token, running a query, or opening a subscription.
 //!
 //! Each runs as a task of its own, so that a socket which cannot write holds no database connection.
 
@@ -27,7 +27,8 @@ pub async fn authenticate(api: Arc<Api>, authorization: Option<String>) -> Done 
     match gateway.verify(authorization.as_deref()).await.and_then(|token| gateway.live_grant(token))
     {
         Ok(grant) => Done::Authenticated(grant),
-        // The stock client would give up for good after 1011, even when another node could serve it.
+        // Close with 1013. After 1011, `graphql-ws` would never reconnect, even if another node could serve
+        // it.
         Err(error) if error.is_transient() || error.is_internal() => {
             Done::Closing(Close::TRY_AGAIN)
         }
@@ -41,14 +42,14 @@ pub struct StartOperation {
     pub dialect: Dialect,
     pub id: String,
     pub operation: Operation,
-    /// The socket's.
+    /// The socket's waker, which a new subscription wakes when it has events.
     pub waker: Waker,
 }
 
 impl StartOperation {
     pub async fn run(self) -> Done {
         let Self { api, caller, dialect, id, operation, waker } = self;
-        let wrapping = dialect.next(&id);
+        let wrapping = dialect.result_wrapping(&id);
         if operation.kind != OperationKind::Subscription {
             return match answer(&api, operation, caller).await {
                 Ok(json) => Done::Answered(
@@ -65,7 +66,8 @@ impl StartOperation {
         let call = Call::new(api.gateway.clone(), caller);
         match api.engine.subscribe(operation, call.into(), resume, &wrapping, &waker).await {
             Ok(subscriber) => Done::Subscribed(id, subscriber),
-            // An `error` would end the subscription for good; a close has the client ask again.
+            // An `error` message would end the subscription for good. Closing makes the client reconnect
+            // and resubscribe.
             Err(Errors { cause: Some(error), .. }) if error.is_transient() => {
                 Done::Closing(Close::TRY_AGAIN)
             }
@@ -74,7 +76,7 @@ impl StartOperation {
     }
 }
 
-/// Queries and mutations count against the rate limit here too, or a socket would be a way round it.
+/// Runs a query or a mutation. It counts against the rate limit, as it would over HTTP.
 async fn answer(api: &Api, operation: Operation, caller: Arc<Grant>) -> Result<Vec<u8>, Errors> {
     let call = request::admit(&api.gateway, caller).await?;
     let answer =

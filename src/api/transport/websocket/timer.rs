@@ -34,7 +34,7 @@ impl Timer {
         }
     }
 
-    /// Has the task woken when the timer is due.
+    /// Makes sure that the task is woken when the timer is due.
     pub fn watch(&mut self, cx: &mut Context) {
         if !std::mem::replace(&mut self.is_watched, true) {
             self.timer.as_mut().reset(self.due_at);
