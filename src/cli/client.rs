@@ -100,7 +100,7 @@ impl From<Settings> for Patch {
             Some(
                 text.split(',')
                     .map(str::trim)
-                    .filter(|it| !it.is_empty())
+                    .filter(|item| !item.is_empty())
                     .map(String::from)
                     .collect(),
             )
@@ -151,17 +151,15 @@ impl Args {
                 return clients.iter().map(describe).try_for_each(print);
             }
             Action::Update { id, settings, all_groups, all_devices } => {
-                let patch = Patch::from(settings);
-                let groups = all_groups.then_some(None);
-                let devices = all_devices.then_some(None);
-                (
-                    id,
-                    Patch {
-                        groups: groups.or(patch.groups),
-                        devices: devices.or(patch.devices),
-                        ..patch
-                    },
-                )
+                let mut patch = Patch::from(settings);
+                // `Some(None)` removes the limit, whereas `None` would leave it as it is.
+                if all_groups {
+                    patch.groups = Some(None);
+                }
+                if all_devices {
+                    patch.devices = Some(None);
+                }
+                (id, patch)
             }
             Action::Suspend { id } => (id, suspension(true)),
             Action::Resume { id } => (id, suspension(false)),

@@ -15,7 +15,8 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
     node.run_until(stop).await
 }
 
-/// Resolves on SIGTERM or Ctrl-C. Signals count from this call on, not from the first poll.
+/// Returns a future that resolves on SIGTERM or Ctrl-C. It also sees a signal that arrives before its first
+/// poll.
 pub fn termination() -> std::io::Result<impl Future<Output = ()>> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;

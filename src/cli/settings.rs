@@ -36,7 +36,8 @@ fn connector(setting: &str, url: &str) -> anyhow::Result<Connector> {
     Ok(Connector::new(address.map_err(|cause| anyhow!("{setting} is not usable: {cause}"))?))
 }
 
-/// Unsets each of our variables that is empty, as Compose and Helm leave one that has no value.
+/// Unsets each of our environment variables that is empty. Compose and Helm pass a variable that has no
+/// value as an empty string.
 ///
 /// # Safety
 ///
@@ -156,7 +157,8 @@ impl ServeArgs {
     }
 }
 
-/// A bare address stands for itself.
+/// Parses a list of IP ranges. An address with no prefix length, such as `10.1.2.3`, is a range of one
+/// address.
 fn parse_guard(text: &str) -> Result<AddressGuard, String> {
     let range = |text: &str| {
         let single = || text.parse::<std::net::IpAddr>().map(IpNet::from);

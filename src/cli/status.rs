@@ -55,7 +55,9 @@ async fn describe_log(
     writeln!(report, "Log size:        about {events} events, {bytes}, {partitions} partitions")?;
     writeln!(report, "Retention:       {}", Retention::load(db).await?)?;
     match expiry::oldest_event_age(db).await? {
-        Some(age) => writeln!(report, "Oldest event:    {} old", rounded(age.as_seconds_f64()))?,
+        Some(age) => {
+            writeln!(report, "Oldest event:    {} old", format_duration(age.as_seconds_f64()))?
+        }
         None => writeln!(report, "Oldest event:    none")?,
     }
     Ok(())
@@ -78,7 +80,7 @@ async fn describe_maintenance(report: &mut String, db: &mut PgConnection) -> any
     for job in jobs {
         match job.seconds_since_success {
             Some(seconds) => {
-                write!(report, "  {:<20} succeeded {} ago", job.name, rounded(seconds))?
+                write!(report, "  {:<20} succeeded {} ago", job.name, format_duration(seconds))?
             }
             None => write!(report, "  {:<20} has not succeeded yet", job.name)?,
         }
@@ -124,8 +126,9 @@ async fn describe_webhooks(
     Ok(())
 }
 
-/// In days and hours from two days up, because "4 weeks" could not be compared with a retention of 30 days.
-fn rounded(seconds: f64) -> String {
+/// Formats a duration. From two days up it uses days and hours, because "4 weeks" would be hard to compare
+/// with a retention of 30 days.
+fn format_duration(seconds: f64) -> String {
     let seconds = seconds.max(0.0) as u64;
     match seconds / 86400 {
         0 | 1 => HumanDuration(Duration::from_secs(seconds)).to_string(),

@@ -1,4 +1,4 @@
-//! `dev --demo`: a trickle of events from the catalogue, so that there is something to watch.
+//! `dev --demo`: publishes a random event from the catalogue about once a second.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use crate::service::Gateway;
 const USERS: [&str; 3] = ["ada", "grace", "edsger"];
 const GROUPS: [&str; 3] = ["demo", "demo", "support"];
 
-pub async fn trickle(gateway: &Gateway, client: Uuid) {
+pub async fn publish_forever(gateway: &Gateway, client: Uuid) {
     loop {
         tokio::time::sleep(Duration::from_millis(fastrand::u64(200..1200))).await;
         if let Err(error) = publish_one(gateway, client).await {
@@ -25,15 +25,19 @@ pub async fn trickle(gateway: &Gateway, client: Uuid) {
 
 async fn publish_one(gateway: &Gateway, client: Uuid) -> Result<()> {
     let grant = gateway.access.client_grant(client)?;
-    let inputs = fastrand::choice(grant.organization.catalogue.list()).map(invent);
+    let inputs = fastrand::choice(grant.organization.catalogue.list()).map(random_event);
     publish::publish(&gateway.queue, &grant, Vec::from_iter(inputs), None).await.map(drop)
 }
 
-fn invent(entry: EventType) -> EventInput {
+fn random_event(entry: EventType) -> EventInput {
     let person = fastrand::usize(..USERS.len());
     let mut data: Value =
         entry.example.and_then(|text| serde_json::from_str(text.get()).ok()).unwrap_or_default();
-    data.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()).for_each(vary);
+    if let Some(fields) = data.as_object_mut() {
+        for value in fields.values_mut() {
+            vary(value);
+        }
+    }
     let device = || Device {
         uid: format!("watch-{}", USERS[person]).into(),
         imei: Some(format!("35345678901234{person}").into()),

@@ -1,4 +1,4 @@
-//! A whole gateway on one machine, from nothing.
+//! `feedgate dev`: runs a private Postgres and one node, with a demo organization and no configuration.
 
 mod demo;
 pub mod postgres;
@@ -41,7 +41,7 @@ pub struct Args {
     node: NodeArgs,
 }
 
-/// What `dev` made up on its first run, kept beside the data.
+/// The secrets that `dev` generates on its first run, and keeps in `dev.json` in the data directory.
 #[derive(Serialize, Deserialize)]
 struct Secrets {
     master_key: String,
@@ -54,7 +54,7 @@ impl Args {
         let is_local = [Some(self.node.listen), self.node.metrics_listen]
             .iter()
             .flatten()
-            .all(|it| it.ip().is_loopback());
+            .all(|address| address.ip().is_loopback());
         ensure!(is_local, "`dev` listens on loopback only; use `feedgate serve` for anything else");
         let data_dir = self.data_dir.clone().unwrap_or_else(postgres::default_data_dir);
         let server = Postgres::start(&data_dir).await?;
@@ -97,13 +97,14 @@ impl Args {
         ))?;
         tokio::select! {
             outcome = node.run_until(stop) => outcome,
-            () = demo::trickle(&gateway, *client_id), if self.demo => unreachable!("the trickle never ends"),
+            () = demo::publish_forever(&gateway, *client_id), if self.demo => unreachable!("the trickle never ends"),
         }
     }
 }
 
 impl Secrets {
-    /// Reads them, and makes whatever is missing, even if it was deleted through the API.
+    /// Reads the secrets. It creates the file, the organization and the client if they are missing, for
+    /// example because the client was deleted through the API.
     async fn ensure(db: &mut PgConnection, path: &Path) -> anyhow::Result<Self> {
         let mut secrets = match std::fs::read(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Self {
@@ -136,17 +137,17 @@ impl Secrets {
         };
         secrets.client_id = client.id;
         secrets.client_secret = secret;
-        // By way of a draft, so that a crash cannot leave the master key half written.
-        let draft = path.with_extension("new");
+        // Write a temporary file and rename it, so that a crash cannot leave the master key half written.
+        let temporary = path.with_extension("new");
         let mut file = std::fs::File::options()
             .write(true)
             .create(true)
             .truncate(true)
             .mode(0o600)
-            .open(&draft)?;
+            .open(&temporary)?;
         file.write_all(&serde_json::to_vec_pretty(&secrets)?)?;
         file.sync_all()?;
-        std::fs::rename(draft, path)?;
+        std::fs::rename(temporary, path)?;
         Ok(secrets)
     }
 }

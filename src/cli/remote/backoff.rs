@@ -5,7 +5,8 @@ use std::time::Duration;
 const FIRST: Duration = Duration::from_millis(250);
 const LONGEST: Duration = Duration::from_secs(5);
 
-/// Waits that double up to a limit, with jitter so that clients cut off together come back apart.
+/// Exponential backoff. It adds jitter so that clients which were disconnected together do not reconnect
+/// together.
 #[derive(Default)]
 pub struct Backoff {
     failures: u32,

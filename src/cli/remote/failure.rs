@@ -15,11 +15,11 @@ pub enum Failure {
     Unreachable { url: String, cause: String },
     /// The gateway may or may not have acted on the request.
     #[error("lost the connection to the gateway: {0}")]
-    Cut(String),
+    Disconnected(String),
     #[error(transparent)]
     Refused(#[from] Refusal),
     #[error("the answer is not a Feedgate gateway's; check --url ({0})")]
-    Garbled(#[from] serde_json::Error),
+    UnexpectedReply(#[from] serde_json::Error),
 }
 
 impl Failure {
@@ -30,15 +30,15 @@ impl Failure {
     pub fn of_request(error: reqwest::Error) -> Self {
         match error.url().filter(|_| error.is_connect()) {
             Some(url) => Self::unreachable(url, &error),
-            None => Self::Cut(root_cause(&error)),
+            None => Self::Disconnected(root_cause(&error)),
         }
     }
 
     pub fn is_transient(&self) -> bool {
         match self {
-            Self::Unreachable { .. } | Self::Cut(_) => true,
+            Self::Unreachable { .. } | Self::Disconnected(_) => true,
             Self::Refused(refusal) => refusal.is_transient(),
-            Self::Garbled(_) => false,
+            Self::UnexpectedReply(_) => false,
         }
     }
 
@@ -51,7 +51,7 @@ impl Failure {
         match self {
             Self::Unreachable { .. } => true,
             Self::Refused(refusal) => !refusal.status.is_server_error(),
-            Self::Cut(_) | Self::Garbled(_) => false,
+            Self::Disconnected(_) | Self::UnexpectedReply(_) => false,
         }
     }
 
@@ -94,7 +94,7 @@ impl Refusal {
         let status = response.status();
         let path = response.url().path().to_owned();
         let seconds =
-            response.headers().get(RETRY_AFTER).and_then(|v| v.to_str().ok()?.parse().ok());
+            response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         let body: Value = response.json().await.unwrap_or_default();
 
         let shape = |code: &str, detail: &str| {

@@ -1,4 +1,5 @@
-//! A feed followed across restarts, cuts and expired tokens: every event once, and in order.
+//! Follows a feed across restarts, lost connections and expired tokens. It yields every event once and in
+//! order.
 
 use std::time::{Duration, Instant};
 
@@ -11,8 +12,8 @@ use super::gateway::Gateway;
 use super::socket::{Received, Socket};
 use crate::event::EventId;
 
-/// A connection that lasted this long was sound, so the next wait is a short one again.
-const SOUND_AFTER: Duration = Duration::from_secs(1);
+/// The backoff is reset after a connection that lasted this long.
+const RESET_BACKOFF_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 #[group(id = "events")]
@@ -38,7 +39,7 @@ pub struct Args {
     count: Option<u64>,
 }
 
-/// So that `--types "a, b"` does not wait in vain for " b".
+/// Trims a list item, so that `--types "a, b"` matches `b` and not `" b"`.
 fn trimmed(name: &str) -> Result<String, std::convert::Infallible> {
     Ok(name.trim().to_owned())
 }
@@ -84,7 +85,8 @@ impl LiveFeed {
             now: EventId,
         }
 
-        // A cursor from the start, so that even a cut before the first event leaves no gap.
+        // Get a cursor before subscribing, so that nothing is missed if the connection is lost before the
+        // first event.
         let Data { now } = gateway.graphql("{ now: latestCursor }", json!({})).await?;
         let cursor = args.since.unwrap_or(now);
         let attempt = async |gateway: &mut Gateway| subscribe(gateway, &args, cursor).await;
@@ -115,9 +117,9 @@ impl LiveFeed {
         }
     }
 
-    /// Keeps trying for as long as the fault is one that can pass.
+    /// Keeps trying to reconnect while the failure is transient, or is a refused token that can be renewed.
     async fn reconnect(&mut self, mut failure: Failure) -> Result<(), Failure> {
-        if self.connected_at.elapsed() > SOUND_AFTER {
+        if self.connected_at.elapsed() > RESET_BACKOFF_AFTER {
             self.backoff = Backoff::default();
         }
         loop {

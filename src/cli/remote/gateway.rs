@@ -17,7 +17,7 @@ use crate::infra::loopback::is_loopback;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
-/// With the waits in between, about a minute: enough for a restart or a failover.
+/// These retries take about a minute in all, which is enough for a restart or a failover.
 const MAX_RETRIES: u32 = 15;
 
 #[derive(clap::Args)]
@@ -43,7 +43,7 @@ pub struct Args {
 impl Args {
     /// Reverses the usual order, in which a token wins over client credentials.
     pub fn preferring_client(mut self) -> Self {
-        if filled(&self.client_id).is_some() && filled(&self.client_secret).is_some() {
+        if non_empty(&self.client_id).is_some() && non_empty(&self.client_secret).is_some() {
             self.token = None;
         }
         self
@@ -51,7 +51,7 @@ impl Args {
 }
 
 /// An exported but empty variable counts as unset.
-fn filled(value: &Option<String>) -> Option<String> {
+fn non_empty(value: &Option<String>) -> Option<String> {
     value.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
 }
 
@@ -71,13 +71,14 @@ pub struct Gateway {
     http: Client,
     url: Url,
     credentials: Credentials,
-    /// Until it has answered once, an unreachable gateway is a wrong address, not a passing fault.
+    /// Until the gateway has answered once, a failure to connect is taken for a wrong address and is not
+    /// retried.
     has_answered: bool,
 }
 
 impl Gateway {
     pub fn new(args: Args) -> anyhow::Result<Self> {
-        let credentials = match [&args.token, &args.client_id, &args.client_secret].map(filled) {
+        let credentials = match [&args.token, &args.client_id, &args.client_secret].map(non_empty) {
             [Some(token), ..] if token.bytes().all(|byte| byte.is_ascii_graphic()) => {
                 Credentials::Token(token)
             }
@@ -97,7 +98,7 @@ impl Gateway {
         Ok(Self { http, url: args.url, credentials, has_answered: false })
     }
 
-    /// Keeps the path under which a proxy may have mounted the gateway.
+    /// The URL of `path` on the gateway. It keeps any path prefix of `--url`, which a proxy may need.
     pub fn endpoint(&self, path: &str) -> Url {
         let mut url = self.url.clone();
         url.set_path(&format!("{}{path}", self.url.path().trim_end_matches('/')));
@@ -172,7 +173,8 @@ impl Gateway {
         self.retrying(attempt, |notice| eprintln!("{notice}")).await
     }
 
-    /// Repeats `attempt` through passing faults, and once more with a new token if it is refused.
+    /// Retries `attempt` after transient failures. If the token is refused, it retries once with a new
+    /// token.
     pub async fn retrying<T>(
         &mut self,
         mut attempt: impl AsyncFnMut(&mut Self) -> Result<T, Failure>,

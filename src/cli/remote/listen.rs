@@ -1,4 +1,4 @@
-//! `feedgate listen`
+//! `feedgate listen`: forwards live events to a local receiver as signed webhook requests.
 
 use std::time::Instant;
 
@@ -37,7 +37,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    // Not left to clap, whose errors repeat the value.
+    // The secret is parsed here, because clap would print an invalid one in its error message.
     let secret = args.secret.as_deref().map_or_else(|| Ok(Secret::generate()), str::parse)?;
     let mut gateway = Gateway::new(args.connection)?;
     let receiver = Receiver {
@@ -52,17 +52,17 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         print(format_args!("Signing secret: {}", paint(STRONG, secret.expose())))?;
     }
 
-    let mut settled = feed.cursor();
+    let mut last_handled = feed.cursor();
     let mut abandoned = 0;
     let forwarding = async {
-        eprintln!("Forwarding events after {settled} to {}", receiver.url);
+        eprintln!("Forwarding events after {last_handled} to {}", receiver.url);
         while let Some(event) = feed.next().await? {
             let id = event.id;
             if !receiver.deliver(event).await? {
-                eprintln!("Gave up on {id}. To send it again: --since {settled} --count 1");
+                eprintln!("Gave up on {id}. To send it again: --since {last_handled} --count 1");
                 abandoned += 1;
             }
-            settled = id;
+            last_handled = id;
         }
         anyhow::Ok(())
     };
@@ -71,7 +71,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         interrupted = tokio::signal::ctrl_c() => interrupted.map_err(Into::into),
         outcome = forwarding => outcome,
     };
-    eprintln!("Stopped. To go on from here: --since {settled}");
+    eprintln!("Stopped. To go on from here: --since {last_handled}");
     outcome?;
     ensure!(abandoned == 0, "the receiver did not accept {abandoned} of the events");
     Ok(())
@@ -148,10 +148,10 @@ impl Receiver {
         };
 
         let style = if outcome == Outcome::Accepted { GOOD } else { BAD };
-        let facts = format!("{id}  attempt {number}  {} ms", started.elapsed().as_millis());
+        let details = format!("{id}  attempt {number}  {} ms", started.elapsed().as_millis());
         let name = paint(STRONG, name);
-        let facts = paint(FAINT, &facts);
-        print(format_args!("{name}  {facts}  {}", paint(style, &verdict)))?;
+        let details = paint(FAINT, &details);
+        print(format_args!("{name}  {details}  {}", paint(style, &verdict)))?;
         Ok(outcome)
     }
 }

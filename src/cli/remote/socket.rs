@@ -18,9 +18,9 @@ use super::terminal::{printable, root_cause};
 use crate::event::EventId;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
-/// The gateway pings every 12 s.
+/// The gateway pings every 12 s, so a longer silence than this means that the connection is lost.
 const SILENCE_LIMIT: Duration = Duration::from_secs(30);
-/// Not a UUID, so the gateway keeps no position for it.
+/// This id is not a UUID, so the gateway stores no position for the subscription.
 const OPERATION_ID: &str = "1";
 
 /// An event as a feed carries it. The operation must select it under the alias `event`.
@@ -62,10 +62,11 @@ impl Socket {
     pub async fn subscribe(endpoint: &Url, token: &str, operation: Value) -> Result<Self, Failure> {
         let scheme = if endpoint.scheme() == "https" { "wss" } else { "ws" };
         let uri = format!("{scheme}://{}", &endpoint[Position::BeforeHost..]);
-        let uri: http::Uri = uri.parse().map_err(|cause| cut(&cause))?;
+        let uri: http::Uri = uri.parse().map_err(|cause| disconnected(&cause))?;
         let request = ClientRequestBuilder::new(uri).with_sub_protocol("graphql-transport-ws");
         let connecting = timeout(HANDSHAKE_TIMEOUT, tokio_tungstenite::connect_async(request));
-        let connected = connecting.await.map_err(|late| Failure::unreachable(endpoint, &late))?;
+        let connected =
+            connecting.await.map_err(|elapsed| Failure::unreachable(endpoint, &elapsed))?;
         let (stream, _) = connected.map_err(|cause| failed_handshake(endpoint, &cause))?;
 
         let mut socket = Self(stream);
@@ -90,7 +91,7 @@ impl Socket {
                 Incoming::ConnectionAck | Incoming::Ping | Incoming::Pong => {}
             }
         };
-        let ended = || Failure::Cut("it ended the subscription".into());
+        let ended = || Failure::Disconnected("it ended the subscription".into());
         Err(Refusal::of_graphql(&errors).map_or_else(ended, Failure::from))
     }
 
@@ -100,9 +101,11 @@ impl Socket {
                 Ok(Some(Ok(Message::Text(text)))) => break text,
                 Ok(Some(Ok(Message::Close(Some(frame))))) => return Err(closed(&frame)),
                 Ok(Some(Ok(_))) => {}
-                Ok(Some(Err(cause))) => return Err(cut(&cause)),
-                Ok(None) => return Err(Failure::Cut("it closed the socket".into())),
-                Err(_) => return Err(Failure::Cut(format!("silent for {SILENCE_LIMIT:?}"))),
+                Ok(Some(Err(cause))) => return Err(disconnected(&cause)),
+                Ok(None) => return Err(Failure::Disconnected("it closed the socket".into())),
+                Err(_) => {
+                    return Err(Failure::Disconnected(format!("silent for {SILENCE_LIMIT:?}")));
+                }
             }
         };
         let message = serde_json::from_str(&text)?;
@@ -113,12 +116,12 @@ impl Socket {
     }
 
     async fn send(&mut self, message: Value) -> Result<(), Failure> {
-        self.0.send(Message::text(message.to_string())).await.map_err(|cause| cut(&cause))
+        self.0.send(Message::text(message.to_string())).await.map_err(|cause| disconnected(&cause))
     }
 }
 
-fn cut(cause: &dyn std::error::Error) -> Failure {
-    Failure::Cut(root_cause(cause))
+fn disconnected(cause: &dyn std::error::Error) -> Failure {
+    Failure::Disconnected(root_cause(cause))
 }
 
 fn failed_handshake(endpoint: &Url, cause: &tungstenite::Error) -> Failure {
@@ -137,6 +140,6 @@ fn closed(frame: &CloseFrame) -> Failure {
         4403 => Refusal::new("unauthenticated", format!("the token was refused: {reason}")).into(),
         // These say that we broke the protocol, which trying again would not mend.
         4400 | 4401 | 4406 | 4409 | 4429 => Refusal::new(&code.to_string(), reason.into()).into(),
-        _ => Failure::Cut(format!("{} ({code})", printable(reason))),
+        _ => Failure::Disconnected(format!("{} ({code})", printable(reason))),
     }
 }

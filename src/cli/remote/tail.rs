@@ -1,4 +1,4 @@
-//! `feedgate tail`
+//! `feedgate tail`: prints events as they are published.
 
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::os::fd::AsFd;
@@ -40,7 +40,7 @@ pub async fn run(Args { json, events, connection }: Args) -> anyhow::Result<()> 
 
     let outcome = tokio::select! {
         outcome = copy(feed, print) => outcome,
-        () = reader_left() => Ok(()),
+        () = stdout_closed() => Ok(()),
     };
     outcome.or_else(|error| match error.downcast_ref().map(io::Error::kind) {
         Some(ErrorKind::BrokenPipe) => Ok(()),
@@ -51,7 +51,8 @@ pub async fn run(Args { json, events, connection }: Args) -> anyhow::Result<()> 
 async fn copy(mut feed: LiveFeed, print: Printer) -> anyhow::Result<()> {
     let mut out = BufWriter::with_capacity(64 * 1024, io::stdout());
     loop {
-        // One write for a whole burst, and no delay for a lone event.
+        // Flush only when no event is ready. A burst then takes one write, and a single event is not
+        // delayed.
         let mut next = pin!(feed.next());
         let event = match poll_immediate(&mut next).await {
             Some(ready) => ready,
@@ -67,13 +68,15 @@ async fn copy(mut feed: LiveFeed, print: Printer) -> anyhow::Result<()> {
     }
 }
 
-/// Lets `tail | head -1` end at once, instead of at the next event.
-async fn reader_left() {
+/// Resolves when the reader of standard output closes the pipe. So `feedgate tail | head -1` ends at once,
+/// instead of at the next event.
+async fn stdout_closed() {
     // The checked constructor would make standard output non-blocking, and we only watch it.
     let stdout = io::stdout().as_fd().try_clone_to_owned();
     match stdout.and_then(pipe::Sender::from_owned_fd_unchecked) {
         Ok(stdout) => drop(stdout.ready(Interest::ERROR).await),
-        // A file cannot be watched, and does not leave.
+        // Standard output is something that cannot be polled, such as a file, so it has no reader to close
+        // it.
         Err(_) => pending().await,
     }
 }

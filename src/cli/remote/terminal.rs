@@ -1,4 +1,4 @@
-//! Text for people. What others wrote is shown, and never obeyed by the terminal.
+//! Styles text for the terminal, and escapes control characters in text that came from elsewhere.
 
 use std::env;
 use std::error::Error;
@@ -19,13 +19,14 @@ static USE_STYLES: LazyLock<bool> = LazyLock::new(|| {
         && env::var_os("TERM").is_none_or(|term| term != "dumb")
 });
 
-/// `text`, made printable, in a style if standard output shows styles.
+/// Escapes `text` with [`printable`], and applies `style` if standard output shows styles.
 pub fn paint(style: Style, text: &str) -> impl Display {
     let style = if *USE_STYLES { style } else { Style::new() };
     fmt::from_fn(move |f| write!(f, "{style}{}{style:#}", printable(text)))
 }
 
-/// Writes whatever would steer a terminal as a JSON escape, so compact JSON keeps its value.
+/// Writes control characters, and those that break or reorder lines, as JSON escapes such as `\u001b`.
+/// Compact JSON therefore keeps its value.
 pub fn printable(text: &str) -> impl Display {
     fmt::from_fn(move |f| {
         text.chars().try_for_each(|c| {

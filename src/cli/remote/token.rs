@@ -1,4 +1,4 @@
-//! `feedgate token`
+//! `feedgate token`: prints a backend token or a user token.
 
 use std::time::Duration;
 
@@ -46,7 +46,8 @@ pub async fn run(Args { user, groups, ttl, scope, connection }: Args) -> anyhow:
         access_token: String,
     }
 
-    // The last token that this command printed may well be in FEEDGATE_TOKEN now.
+    // Client credentials are preferred, because FEEDGATE_TOKEN may hold a token that this command printed
+    // earlier.
     let mut gateway = Gateway::new(connection.preferring_client())?;
     let scope = scope.as_deref();
     let token = if let Some(user) = user {

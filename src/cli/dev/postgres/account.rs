@@ -1,4 +1,5 @@
-//! Whom Postgres runs as. It refuses root, so root lends it to `nobody`.
+//! The Unix account that Postgres runs as. Postgres refuses to run as root, so under root it runs as
+//! `nobody`.
 
 use std::env;
 use std::os::unix::process::CommandExt;
@@ -46,7 +47,7 @@ impl Account {
     }
 
     /// Makes this account the owner of something that we created.
-    pub fn give(self, path: &Path) -> Result<(), Error> {
+    pub fn make_owner_of(self, path: &Path) -> Result<(), Error> {
         let Self::Nobody { uid, gid } = self else { return Ok(()) };
         std::os::unix::fs::lchown(path, Some(uid), Some(gid))
             .map_err(Error::io("change the owner of", path))

@@ -1,15 +1,16 @@
-//! Finds `initdb` and `postgres`: where configured, else installed, else cached, else downloaded.
+//! Finds `initdb` and `postgres`. It tries `FEEDGATE_POSTGRES_BIN`, installed versions and the download
+//! cache, in that order, and then downloads them.
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use super::account::Account;
-use super::{Error, places};
+use super::{Error, directories};
 
 const OLDEST_MAJOR: u32 = 14;
 
-/// Folders with a subfolder per version, and how the names of those begin.
+/// Directories that have a subdirectory for each version, with the prefix of those subdirectories' names.
 const VERSIONED: [(&str, &str); 4] = [
     ("/usr/lib/postgresql", ""),         // Debian
     ("/usr", "pgsql-"),                  // Red Hat
@@ -27,20 +28,21 @@ impl Binaries {
     /// `major` is the version of an existing cluster, which no other version can open.
     pub async fn find(major: Option<u32>, account: Account) -> Result<Self, Error> {
         let wanted = major.map_or(format!("{OLDEST_MAJOR} or later"), |major| major.to_string());
-        let suits = |dir: &PathBuf| {
+        let is_suitable = |dir: &PathBuf| {
             major_version(dir, account)
                 .is_some_and(|found| major.map_or(found >= OLDEST_MAJOR, |major| found == major))
         };
 
-        let dir = if let Some(dir) = env::var_os("FEEDGATE_POSTGRES_BIN").filter(|v| !v.is_empty())
+        let dir = if let Some(dir) =
+            env::var_os("FEEDGATE_POSTGRES_BIN").filter(|value| !value.is_empty())
         {
             fs::canonicalize(&dir).map_err(Error::io("open FEEDGATE_POSTGRES_BIN", dir.as_ref()))?
-        } else if let Some(dir) = installed(account).find(suits) {
+        } else if let Some(dir) = installed(account).find(is_suitable) {
             return Ok(Self { dir, account });
         } else {
             download(major, &wanted).await?
         };
-        if !suits(&dir) {
+        if !is_suitable(&dir) {
             return Err(Error::UnusableBinaries { dir, wanted, user: account.name() });
         }
         Ok(Self { dir, account })
@@ -53,7 +55,7 @@ fn installed(account: Account) -> impl Iterator<Item = PathBuf> {
     let on_path: Vec<_> = env::split_paths(&path).filter(|dir| dir.is_absolute()).collect();
     let reported = output(account, Path::new("pg_config"), "--bindir").map(PathBuf::from);
     let versioned = VERSIONED.iter().flat_map(|(dir, prefix)| newest_first(dir.as_ref(), prefix));
-    let cached = newest_first(&places::cache_dir(), "postgresql-");
+    let cached = newest_first(&directories::cache_dir(), "postgresql-");
     on_path.into_iter().chain(reported).chain(versioned).chain(cached)
 }
 
@@ -85,7 +87,7 @@ async fn download(major: Option<u32>, wanted: &str) -> Result<PathBuf, Error> {
     let missing = |download| Error::NotInstalled { wanted: wanted.to_owned(), download };
     #[cfg(feature = "download-postgres")]
     if major.is_none_or(|major| major == super::download::MAJOR) {
-        let fetched = super::download::fetch(&places::cache_dir()).await;
+        let fetched = super::download::fetch(&directories::cache_dir()).await;
         return fetched.map_err(|cause| missing(Some(cause)));
     }
     Err(missing(None))

@@ -2,8 +2,8 @@
 //!
 //! ```text
 //! data/      what Postgres calls the data directory; it appears only when it is complete
-//! password   the superuser's
-//! port       the one last used
+//! password   the superuser's password
+//! port       the port that was used last
 //! log        what initdb and the server have said since we opened the directory
 //! lock       held by the process that uses the cluster
 //! ```
@@ -18,12 +18,12 @@ use std::time::{Duration, Instant};
 use super::account::Account;
 use super::binaries::Binaries;
 use super::process::{INHERITED_DIR, POLL_INTERVAL, Process, Shutdown};
-use super::{Error, places};
+use super::{Error, directories};
 
-/// How long a user of the directory that was just killed may take to disappear.
-const OWNER_PATIENCE: Duration = Duration::from_secs(1);
-/// How long the server that it left behind may take to write its last checkpoint.
-const SERVER_PATIENCE: Duration = Duration::from_secs(60);
+/// How long to wait for the lock of a previous `feedgate` process, which may have just been killed.
+const OWNER_EXIT_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long to wait for that process's Postgres server to write its last checkpoint and exit.
+const SERVER_EXIT_TIMEOUT: Duration = Duration::from_secs(60);
 const LOG_LINES_SHOWN: usize = 10;
 
 const SETTINGS: [&str; 5] = [
@@ -62,11 +62,11 @@ pub struct Cluster {
 impl Cluster {
     /// Creates `dir` if need be, and becomes its only user.
     pub async fn open(dir: &Path, lifetime: Lifetime) -> Result<Self, Error> {
-        places::claim(dir)?;
+        directories::create_owned(dir)?;
         let dir = fs::canonicalize(dir).map_err(Error::io("locate", dir))?;
-        let _lock = lock(create_private(&dir.join("lock"))?, &dir, OWNER_PATIENCE).await?;
+        let _lock = lock(create_private(&dir.join("lock"))?, &dir, OWNER_EXIT_TIMEOUT).await?;
         let handle = File::open(&dir).map_err(Error::io("open", &dir))?;
-        let handle = lock(handle, &dir, SERVER_PATIENCE).await?;
+        let handle = lock(handle, &dir, SERVER_EXIT_TIMEOUT).await?;
         let log = create_private(&dir.join("log"))?;
         Ok(Self { dir, lifetime, handle, log, _lock })
     }
@@ -111,13 +111,13 @@ impl Cluster {
             .map_err(Error::io("write", &password_file))?;
         if_present(fs::remove_dir_all(&draft)).map_err(Error::io("delete", &draft))?;
         DirBuilder::new().mode(0o700).create(&draft).map_err(Error::io("create", &draft))?;
-        binaries.account.give(&password_file)?;
-        binaries.account.give(&draft)?;
+        binaries.account.make_owner_of(&password_file)?;
+        binaries.account.make_owner_of(&draft)?;
 
-        let seen = self.dir_as_seen_by(binaries.account);
+        let dir = self.dir_as_seen_by(binaries.account);
         let mut initdb = self.run(binaries, "initdb", |command| {
-            command.arg("--pgdata").arg(seen.join("draft"));
-            command.arg("--pwfile").arg(seen.join("password"));
+            command.arg("--pgdata").arg(dir.join("draft"));
+            command.arg("--pwfile").arg(dir.join("password"));
             command.args(["--username=postgres", "--auth=password", "--encoding=UTF8"]);
             command.args(["--locale=C", "--no-sync"])
         })?;
@@ -150,8 +150,9 @@ impl Cluster {
         Err(self.failure("postgres"))
     }
 
-    /// The way to our directory may lead through one that is closed to `nobody`, such as root's
-    /// home. On Linux the inherited descriptor gets there without opening anything else to it.
+    /// The path by which `account` can reach our directory. The real path may go through a directory that
+    /// `nobody` cannot enter, such as root's home. On Linux, the inherited descriptor avoids that without
+    /// changing any permissions.
     fn dir_as_seen_by(&self, account: Account) -> &Path {
         match account {
             Account::Nobody { .. } if cfg!(target_os = "linux") => Path::new(INHERITED_DIR),
@@ -180,8 +181,8 @@ impl Cluster {
     }
 }
 
-async fn lock(file: File, dir: &Path, patience: Duration) -> Result<File, Error> {
-    let deadline = Instant::now() + patience;
+async fn lock(file: File, dir: &Path, timeout: Duration) -> Result<File, Error> {
+    let deadline = Instant::now() + timeout;
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),

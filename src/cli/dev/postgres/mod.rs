@@ -6,10 +6,10 @@
 mod account;
 mod binaries;
 mod cluster;
+mod directories;
 #[cfg(feature = "download-postgres")]
 mod download;
 mod error;
-mod places;
 mod process;
 
 use std::net::{Ipv4Addr, TcpListener};
@@ -18,11 +18,12 @@ use std::path::Path;
 use account::Account;
 use binaries::Binaries;
 use cluster::{Cluster, Lifetime};
+pub use directories::default_data_dir;
 pub use error::Error;
-pub use places::default_data_dir;
 use process::{Process, Shutdown};
 
-/// Below the ports that systems hand out on their own, so that ours stays free while we are down.
+/// These are below the ephemeral port range, so the system does not give our port away while the server is
+/// stopped.
 const PORTS: std::ops::Range<u16> = 20_000..32_000;
 const PORT_ATTEMPTS: u32 = 20;
 

@@ -1,4 +1,4 @@
-//! Child processes that notice our death.
+//! Child processes that stop when this process ends, however it ends.
 //!
 //! Each is a small shell script that waits on a pipe which only this process holds. Unlike a
 //! destructor that also works after SIGKILL, and unlike `PR_SET_PDEATHSIG` it is portable and does
@@ -38,7 +38,8 @@ impl Shutdown {
     }
 }
 
-/// Dropping it closes the pipe, as our death would.
+/// A child process. Dropping this closes its pipe, which stops the child just as the end of this process
+/// would.
 pub struct Process(Child);
 
 impl Process {
@@ -56,7 +57,7 @@ impl Process {
         Self::spawn(arguments(&mut command).stdout(dir).stderr(log))
     }
 
-    /// Waits, and deletes `dir` when it is stopped or orphaned.
+    /// Starts a process that deletes `dir` when it is stopped, or when this process ends.
     pub fn sweeper(dir: &Path) -> Result<Self, Error> {
         let dir = std::path::absolute(dir).map_err(Error::io("locate", dir))?;
         let mut command = script(Account::Ours, include_str!("sweep.sh"));
@@ -64,7 +65,8 @@ impl Process {
     }
 
     fn spawn(command: &mut Command) -> Result<Self, Error> {
-        // Its own process group keeps Ctrl-C away, so the gateway can drain before Postgres goes.
+        // In its own process group the child does not get Ctrl-C, so the node can shut down before Postgres
+        // does.
         let child = command.stdin(Stdio::piped()).process_group(0).spawn();
         child.map(Self).map_err(Error::io("run", SHELL.as_ref()))
     }
@@ -95,7 +97,7 @@ impl Process {
 
 fn script(account: Account, source: &str) -> Command {
     let mut command = account.command(SHELL.as_ref());
-    // Through the environment, so that `ps` shows one readable line.
+    // The script is passed in the environment, so that `ps` shows one short line.
     command.env("SCRIPT", source).args(["-c", r#"eval "$SCRIPT""#, "feedgate-postgres"]);
     command
 }

@@ -1,4 +1,5 @@
-//! Events that are published in one call: all of them or none, and once however often it is sent.
+//! A batch of events for one request. The gateway publishes all of them or none, and only once, however
+//! often the request is retried.
 
 use bytes::Bytes;
 use serde::Deserialize;
@@ -9,7 +10,8 @@ use crate::cli::remote::gateway::Gateway;
 use crate::event::EventId;
 
 const MAX_EVENTS: usize = 1000;
-/// A quarter of what the gateway takes, so that a slow uplink makes it in time.
+/// This is a quarter of the gateway's limit, so that a request over a slow link finishes before the
+/// timeout.
 const MAX_BYTES: usize = 2 << 20;
 
 #[derive(Deserialize)]
@@ -67,8 +69,11 @@ impl Batch {
         };
         let mut published = gateway.retrying(attempt, announce).await?.data;
         if self.in_doubt {
-            // They may be duplicates of nothing but our own unanswered request.
-            published.iter_mut().for_each(|event| event.duplicate = false);
+            // An earlier request of ours may have published them, and the user would not call those
+            // duplicates.
+            for event in &mut published {
+                event.duplicate = false;
+            }
         }
         Ok(published)
     }

@@ -33,7 +33,7 @@ pub async fn publish(gateway: &mut Gateway, input: Input, skip: u64) -> anyhow::
         outcome = run.publish_all() => outcome,
     };
     run.progress.finish_and_clear();
-    outcome.inspect_err(|_| eprintln!("{}", run.account()))?;
+    outcome.inspect_err(|_| eprintln!("{}", run.progress_summary()))?;
 
     let new = events(run.published - run.duplicates);
     let elapsed = run.progress.elapsed();
@@ -62,11 +62,11 @@ impl Run<'_> {
     async fn publish_all(&mut self) -> anyhow::Result<()> {
         let mut records = Records::default();
         let mut read = 0;
-        let mut due = Instant::now();
+        let mut flush_at = Instant::now();
         while !records.has_ended() {
             let chunk = if self.input.size.is_some() || self.batch.lines.is_empty() {
                 self.input.next_chunk().await?
-            } else if let Ok(chunk) = timeout_at(due, self.input.next_chunk()).await {
+            } else if let Ok(chunk) = timeout_at(flush_at, self.input.next_chunk()).await {
                 chunk?
             } else {
                 self.flush().await?;
@@ -86,7 +86,7 @@ impl Run<'_> {
                     self.flush().await?;
                 }
                 if self.batch.lines.is_empty() {
-                    due = Instant::now() + LINGER;
+                    flush_at = Instant::now() + LINGER;
                 }
                 self.batch.push(record.line, record.json);
             }
@@ -127,7 +127,7 @@ impl Run<'_> {
     }
 
     /// What was and was not published, and how to go on.
-    fn account(&self) -> String {
+    fn progress_summary(&self) -> String {
         let done = self.skip + self.published;
         let published = match (self.published, self.skip) {
             (0, _) if !self.batch.in_doubt => return "Nothing was published.".into(),
@@ -146,7 +146,7 @@ impl Run<'_> {
     }
 }
 
-/// It draws itself only when standard error is a terminal.
+/// The bar is drawn only when standard error is a terminal.
 fn progress_bar(size: Option<u64>) -> anyhow::Result<ProgressBar> {
     let (bar, template) = match size {
         Some(size) => (ProgressBar::new(size), "{wide_bar} {percent:>3}%  {msg}  {eta} left"),

@@ -19,7 +19,7 @@ pub struct Input {
 }
 
 impl Input {
-    /// No path, or `-`, is standard input.
+    /// Opens the file at `path`, or standard input if `path` is `None` or `-`.
     pub fn open(path: Option<&Path>) -> anyhow::Result<Self> {
         ensure!(
             path.is_some() || !io::stdin().is_terminal(),
@@ -32,9 +32,10 @@ impl Input {
         let file = file.with_context(|| format!("could not open {name}"))?;
         let metadata = file.metadata()?;
 
-        // A thread of our own: the runtime would wait at exit for a read on a quiet pipe.
+        // This uses a plain thread. At exit, tokio would wait for a blocking task that is reading an idle
+        // pipe.
         let (sender, chunks) = mpsc::channel(CHUNKS_AHEAD);
-        std::thread::spawn(move || pump(file, &sender));
+        std::thread::spawn(move || read_chunks(file, &sender));
         Ok(Self { name, size: metadata.is_file().then_some(metadata.len()), chunks })
     }
 
@@ -45,7 +46,7 @@ impl Input {
     }
 }
 
-fn pump(mut file: File, sender: &mpsc::Sender<io::Result<Vec<u8>>>) {
+fn read_chunks(mut file: File, sender: &mpsc::Sender<io::Result<Vec<u8>>>) {
     let mut buffer = vec![0; CHUNK_BYTES];
     loop {
         let chunk = match file.read(&mut buffer) {

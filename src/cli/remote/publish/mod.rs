@@ -1,4 +1,4 @@
-//! `feedgate publish`
+//! `feedgate publish`: publishes one event from the arguments, or many from a file or standard input.
 
 mod batch;
 mod bulk;

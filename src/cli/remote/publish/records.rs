@@ -23,7 +23,7 @@ pub struct MalformedRecord {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Place {
+enum State {
     #[default]
     TopLevel,
     ArrayStart,
@@ -40,7 +40,7 @@ pub struct Records {
     /// How many line breaks lie before `offset`, and how many bytes since the last of them.
     line_breaks: u64,
     column: usize,
-    place: Place,
+    state: State,
     ended: bool,
 }
 
@@ -58,35 +58,40 @@ impl Records {
 
     /// The next record, or `None` when those fed so far are used up.
     pub fn next(&mut self) -> Result<Option<Record<'_>>, MalformedRecord> {
-        use Place::{AfterComma, AfterElement, ArrayStart, TopLevel};
+        use State::{AfterComma, AfterElement, ArrayStart, TopLevel};
         loop {
             let rest = &self.buffer[self.offset..];
-            let (length, place) = match (self.place, rest) {
+            let (length, state) = match (self.state, rest) {
                 (TopLevel, []) => return Ok(None),
                 (TopLevel, _) if rest.starts_with(BOM) => (BOM.len(), TopLevel),
                 _ if !self.ended && BOM.starts_with(rest) && rest != BOM => return Ok(None),
-                (_, []) => return Err(self.flaw("the input ends before the array is closed")),
-                (place, [b' ' | b'\t' | b'\r' | b'\n', ..]) => (1, place),
+                (_, []) => return Err(self.error_here("the input ends before the array is closed")),
+                (state, [b' ' | b'\t' | b'\r' | b'\n', ..]) => (1, state),
                 (TopLevel, [b'[', ..]) => (1, ArrayStart),
                 (ArrayStart | AfterElement, [b']', ..]) => (1, TopLevel),
                 (AfterElement, [b',', ..]) => (1, AfterComma),
-                (AfterElement, _) => return Err(self.flaw("expected `,` or `]` after an event")),
-                (AfterComma, [b']', ..]) => return Err(self.flaw("trailing comma before `]`")),
+                (AfterElement, _) => {
+                    return Err(self.error_here("expected `,` or `]` after an event"));
+                }
+                (AfterComma, [b']', ..]) => {
+                    return Err(self.error_here("trailing comma before `]`"));
+                }
                 (_, [b'{', ..]) => return self.object(),
                 (_, [byte, ..]) if byte.is_ascii_graphic() => {
                     let found = char::from(*byte);
-                    return Err(self.flaw(format!("expected a JSON object, found `{found}`")));
+                    return Err(self.error_here(format!("expected a JSON object, found `{found}`")));
                 }
-                _ => return Err(self.flaw("expected a JSON object, in UTF-8")),
+                _ => return Err(self.error_here("expected a JSON object, in UTF-8")),
             };
-            self.place = place;
+            self.state = state;
             self.advance(length);
         }
     }
 
     fn object(&mut self) -> Result<Option<Record<'_>>, MalformedRecord> {
         let rest = &self.buffer[self.offset..];
-        // A number that is cut after its sign, point or exponent would read as a malformed one.
+        // A chunk may end inside a number, as in `1.` or `1e-`, which the parser would call malformed. So
+        // those trailing bytes are held back until more input arrives.
         let undecided = rest.iter().rev().take(2).take_while(|byte| b"+-.eE".contains(byte));
         let rest = if self.ended { rest } else { &rest[..rest.len() - undecided.count()] };
 
@@ -95,16 +100,18 @@ impl Records {
         let length = match parsed {
             Ok(raw) if raw.get().len() <= MAX_RECORD_BYTES => raw.get().len(),
             Err(error) if !error.is_eof() => return Err(self.malformed(&error)),
-            _ if rest.len() > MAX_RECORD_BYTES => return Err(self.flaw("an event over 8 MiB")),
-            _ if self.ended => return Err(self.flaw("the input ends inside this event")),
+            _ if rest.len() > MAX_RECORD_BYTES => {
+                return Err(self.error_here("an event over 8 MiB"));
+            }
+            _ if self.ended => return Err(self.error_here("the input ends inside this event")),
             _ => return Ok(None),
         };
 
         let line = self.line_breaks + 1;
         let start = self.offset;
         self.advance(length);
-        if self.place != Place::TopLevel {
-            self.place = Place::AfterElement;
+        if self.state != State::TopLevel {
+            self.state = State::AfterElement;
         }
         let json = str::from_utf8(&self.buffer[start..self.offset]).expect("the parser checked it");
         Ok(Some(Record { line, json }))
@@ -118,19 +125,20 @@ impl Records {
         self.offset += length;
     }
 
-    fn flaw(&self, cause: impl Into<String>) -> MalformedRecord {
+    fn error_here(&self, cause: impl Into<String>) -> MalformedRecord {
         MalformedRecord { line: self.line_breaks + 1, cause: cause.into() }
     }
 
-    /// Restates the parser's line and column, which counts from the record's start, as the stream's.
+    /// Converts a parser error. The parser counts lines and columns from the start of the record, and the
+    /// message counts them from the start of the stream.
     fn malformed(&self, error: &serde_json::Error) -> MalformedRecord {
         let cause = crate::event::json::error_cause(error);
         if cause == "invalid unicode code point" {
-            return self.flaw("this event is not valid UTF-8");
+            return self.error_here("this event is not valid UTF-8");
         }
         let line = self.line_breaks + error.line() as u64;
         let column = error.column() + if error.line() == 1 { self.column } else { 0 };
-        self.flaw(format!("invalid JSON: {cause} at line {line}, column {column}"))
+        self.error_here(format!("invalid JSON: {cause} at line {line}, column {column}"))
     }
 }
 
@@ -151,7 +159,7 @@ mod tests {
                 match records.next() {
                     Ok(Some(record)) => found.push((record.line, record.json.to_owned())),
                     Ok(None) => break,
-                    Err(flaw) => return (found, Some(flaw.to_string())),
+                    Err(error) => return (found, Some(error.to_string())),
                 }
             }
         }

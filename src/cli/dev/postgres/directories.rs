@@ -1,4 +1,5 @@
-//! Where files are kept. Root's are outside its home, which is closed to the user `nobody`.
+//! The data and cache directories. For root they are outside its home, which the user `nobody` cannot
+//! enter.
 
 use std::env;
 use std::fs::{self, Permissions};
@@ -30,7 +31,7 @@ fn per_user(variable: &str, in_home: &str, for_root: &str) -> PathBuf {
 }
 
 /// Creates `dir` if need be, as one that others may walk through but only we can change.
-pub fn claim(dir: &Path) -> Result<(), Error> {
+pub fn create_owned(dir: &Path) -> Result<(), Error> {
     fs::create_dir_all(dir).map_err(Error::io("create", dir))?;
     let owner = fs::symlink_metadata(dir).map_err(Error::io("inspect", dir))?.uid();
     if owner != Uid::effective().as_raw() {
