@@ -17,7 +17,7 @@ mod refresher;
 mod revocation;
 mod token;
 mod token_signer;
-pub mod type_access;
+pub mod type_definition_rule;
 pub mod user_tokens;
 
 pub use cache::AccessCache;

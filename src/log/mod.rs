@@ -7,7 +7,7 @@ pub mod erase;
 pub mod expiry;
 pub mod failover;
 mod heads;
-mod history;
+mod history_pool;
 pub mod partitions;
 mod read;
 pub mod retention;
@@ -17,7 +17,7 @@ mod writer;
 
 pub use append::{Appended, Appender, Published};
 pub use heads::Heads;
-pub use history::History;
+pub use history_pool::History;
 pub use read::{Page, Span, events_by_id, read};
 pub use size::Size;
 pub use writer::{WriteQueue, Writer};

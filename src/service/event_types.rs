@@ -1,6 +1,6 @@
 //! Defining event types, which needs both the catalogue and the caller's rights.
 
-use crate::access::{Grant, organization, type_access};
+use crate::access::{Grant, organization, type_definition_rule};
 use crate::catalogue::{self, EventType, EventTypeInput};
 use crate::infra::db::{self, Session};
 use crate::infra::error::{Error, Result};
@@ -25,7 +25,7 @@ pub(super) async fn define(
         return Err(Error::too_large("types", "a catalogue holds at most 5,000"));
     }
     for entry in &mut types {
-        type_access::authorize(caller, current.get(&entry.name), entry)?;
+        type_definition_rule::authorize(caller, current.get(&entry.name), entry)?;
     }
     catalogue::store(&mut transaction, organization_id, &types).await?;
     transaction.commit().await?;

@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
+use super::expiring_queue::ExpiringQueue;
 use super::feed_cache::FeedCache;
 use super::page::CatchUpPage;
-use super::recent::Recent;
 use crate::event::{Event, EventId, Feed};
 use crate::infra::metrics::METRICS;
 use crate::log::History;
@@ -22,8 +22,8 @@ const MAX_KEPT_PAGE_BYTES: usize = 8 << 20;
 pub struct Tail {
     pub(super) history: Arc<History>,
     feeds: Mutex<Feeds>,
-    additions: Mutex<Recent<Addition>>,
-    kept_pages: Mutex<Recent<Arc<CatchUpPage>>>,
+    additions: Mutex<ExpiringQueue<Addition>>,
+    kept_pages: Mutex<ExpiringQueue<Arc<CatchUpPage>>>,
     generation: AtomicU64,
 }
 
@@ -58,8 +58,8 @@ impl Tail {
         Self {
             history,
             feeds: Mutex::new(Feeds { by_key: HashMap::default(), cursor: EventId::MIN }),
-            additions: Mutex::new(Recent::new(MAX_CACHED_BYTES)),
-            kept_pages: Mutex::new(Recent::new(MAX_KEPT_PAGE_BYTES)),
+            additions: Mutex::new(ExpiringQueue::new(MAX_CACHED_BYTES)),
+            kept_pages: Mutex::new(ExpiringQueue::new(MAX_KEPT_PAGE_BYTES)),
             generation: 0.into(),
         }
     }

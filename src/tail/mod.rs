@@ -6,11 +6,11 @@
 
 mod cache;
 mod catch_up;
+mod expiring_queue;
 mod feed_cache;
 mod follower;
 mod page;
 mod reader;
-mod recent;
 
 pub use cache::{NewEvents, Tail};
 pub use follower::{Advance, Follower};

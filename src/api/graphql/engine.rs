@@ -14,7 +14,7 @@ use super::compat;
 use super::document::Document;
 use super::errors::Errors;
 use super::fast_publish::{FastPublish, PUBLISH_FIELD};
-use super::pages::Pages;
+use super::page_writer::Pages;
 use super::params::Params;
 use super::schema::{self, RequestData, Resume, Schema};
 use super::selection::{SelectedField, Selector};

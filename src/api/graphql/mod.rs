@@ -5,7 +5,7 @@
 //! 3. [`selection`] works out which fields are selected, and with which arguments.
 //! 4. [`engine`] has async-graphql run those fields against the [`schema`].
 //!
-//! [`compat`] holds every correction of the two libraries. [`fast_publish`], [`template`] and [`pages`]
+//! [`compat`] holds every correction of the two libraries. [`fast_publish`], [`template`] and [`page_writer`]
 //! are shortcuts for speed, and give the same results as the executor.
 
 mod compat;
@@ -14,7 +14,7 @@ mod engine;
 mod errors;
 mod fast_publish;
 mod limits;
-mod pages;
+mod page_writer;
 mod params;
 mod schema;
 mod selection;

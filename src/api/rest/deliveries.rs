@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::extract::{Admitted, Id, Parameters};
 use super::paging::{self, Link};
-use super::{shapes, timestamp};
+use super::{openapi_types, timestamp};
 use crate::infra::error::{Error, Result};
 use crate::webhook::delivery::{self, Status};
 use crate::webhook::{self, DeliveryStart};
@@ -20,7 +20,7 @@ pub struct Delivery {
     webhook_id: Uuid,
     event_id: Uuid,
     event_type: String,
-    #[schema(value_type = shapes::DeliveryStatus)]
+    #[schema(value_type = openapi_types::DeliveryStatus)]
     status: Status,
     attempt_count: i32,
     #[schema(format = DateTime)]
@@ -101,7 +101,7 @@ pub struct Listing {
 #[into_params(parameter_in = Query)]
 pub struct StatusFilter {
     #[param(inline)]
-    #[param(value_type = Option<shapes::DeliveryStatus>)]
+    #[param(value_type = Option<openapi_types::DeliveryStatus>)]
     status: Option<Status>,
 }
 

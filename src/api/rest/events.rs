@@ -9,8 +9,8 @@ use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{Admitted, Parameters};
+use super::openapi_types::{self, EventInputs, EventTypeInputs, OutboundPage};
 use super::paging;
-use super::shapes::{self, EventInputs, EventTypeInputs, OutboundPage};
 use crate::api::error::ErrorBody;
 use crate::catalogue::EventType;
 use crate::event::{Filter, Route};
@@ -29,7 +29,7 @@ pub struct Data<T> {
 /// One event or an array of up to 1,000: all or none, in the order given. Needs `events:publish`.
 #[utoipa::path(
     post, path = "/api/v1/events/", operation_id = "publishEvents", tag = "events", request_body = EventInputs,
-    responses((status = CREATED, description = "Committed", body = inline(Data<shapes::Published>)))
+    responses((status = CREATED, description = "Committed", body = inline(Data<openapi_types::Published>)))
 )]
 pub async fn publish(request: Admitted) -> Result<(StatusCode, Json<Data<Published>>)> {
     request.call.caller.require(scope::PUBLISH)?;
@@ -101,7 +101,7 @@ pub async fn replay(
 /// List event types
 #[utoipa::path(
     get, path = "/api/v1/event-types/", operation_id = "listEventTypes", tag = "events", params(paging::PageParameters),
-    responses((status = OK, description = "The organization's catalogue", body = inline(paging::Numbered<shapes::EventType>)))
+    responses((status = OK, description = "The organization's catalogue", body = inline(paging::Numbered<openapi_types::EventType>)))
 )]
 pub async fn list_types(
     request: Admitted,
@@ -117,7 +117,7 @@ pub async fn list_types(
 #[utoipa::path(
     post, path = "/api/v1/event-types/", operation_id = "defineEventTypes", tag = "events",
     request_body = EventTypeInputs,
-    responses((status = CREATED, description = "The entries as stored", body = inline(Data<shapes::EventType>)))
+    responses((status = CREATED, description = "The entries as stored", body = inline(Data<openapi_types::EventType>)))
 )]
 pub async fn define_types(request: Admitted) -> Result<(StatusCode, Json<Data<EventType>>)> {
     let call = &request.call;

@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::extract::{Admitted, Id, Parameters};
 use super::paging::{Link, Numbered, PageParameters};
-use super::{shapes, timestamp};
+use super::{openapi_types, timestamp};
 use crate::infra::error::{Error, Problem, Result};
 use crate::service::Call;
 use crate::webhook::{self, RetryPolicy, Rotated};
@@ -27,7 +27,7 @@ pub struct Webhook {
     types: Vec<String>,
     devices: Vec<String>,
     groups: Vec<String>,
-    #[schema(value_type = shapes::RetryPolicy)]
+    #[schema(value_type = openapi_types::RetryPolicy)]
     retry_policy: RetryPolicy,
     max_retries: usize,
     /// The waits in seconds that the policy comes to.
@@ -123,7 +123,7 @@ pub async fn list(
 
 /// Create a webhook
 #[utoipa::path(
-    post, path = "/api/v1/webhooks/", operation_id = "createWebhook", tag = "webhooks", request_body = shapes::WebhookSettings,
+    post, path = "/api/v1/webhooks/", operation_id = "createWebhook", tag = "webhooks", request_body = openapi_types::WebhookSettings,
     responses(
         (status = CREATED, description = "The webhook and its secret", body = WebhookWithSecret),
         (status = GONE, description = "Events after `since` are past retention", body = crate::api::error::ErrorBody),
@@ -147,7 +147,7 @@ pub async fn read(Admitted { call, .. }: Admitted, Id(id): Id) -> Result<Json<We
 /// Change a webhook
 #[utoipa::path(
     patch, path = "/api/v1/webhooks/{id}/", operation_id = "updateWebhook", tag = "webhooks",
-    params(("id" = Uuid, Path)), request_body = shapes::WebhookSettings,
+    params(("id" = Uuid, Path)), request_body = openapi_types::WebhookSettings,
     responses((status = OK, description = "The webhook as it now is", body = Webhook))
 )]
 pub async fn update(request: Admitted, Id(id): Id) -> Result<Json<Webhook>> {

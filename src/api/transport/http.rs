@@ -12,7 +12,7 @@ use axum::http::{HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 
-use super::accept::{Accepts, GRAPHQL_JSON, JSON, essence};
+use super::accept_header::{Accepts, GRAPHQL_JSON, JSON, essence};
 use super::{stream, websocket};
 use crate::api::body;
 use crate::api::error::{classify, headers};

@@ -3,7 +3,7 @@
 //! [`http`] is the entry for all of them. Both kinds of long-lived connection send events through
 //! [`subscribers`].
 
-mod accept;
+mod accept_header;
 mod http;
 mod stream;
 mod stream_format;

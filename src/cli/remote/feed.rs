@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::backoff::Backoff;
 use super::failure::Failure;
-use super::gateway::Gateway;
+use super::gateway_client::GatewayClient;
 use super::socket::{Received, Socket};
 use crate::event::EventId;
 
@@ -67,7 +67,7 @@ impl Args {
 }
 
 pub struct LiveFeed {
-    gateway: Gateway,
+    gateway: GatewayClient,
     args: Args,
     /// The last event handed out, or where we began.
     cursor: EventId,
@@ -79,7 +79,7 @@ pub struct LiveFeed {
 
 impl LiveFeed {
     /// Every event committed after this returns will come out of [`LiveFeed::next`].
-    pub async fn open(mut gateway: Gateway, args: Args) -> Result<Self, Failure> {
+    pub async fn open(mut gateway: GatewayClient, args: Args) -> Result<Self, Failure> {
         #[derive(Deserialize)]
         struct Data {
             now: EventId,
@@ -89,7 +89,7 @@ impl LiveFeed {
         // first event.
         let Data { now } = gateway.graphql("{ now: latestCursor }", json!({})).await?;
         let cursor = args.since.unwrap_or(now);
-        let attempt = async |gateway: &mut Gateway| subscribe(gateway, &args, cursor).await;
+        let attempt = async |gateway: &mut GatewayClient| subscribe(gateway, &args, cursor).await;
         let socket = gateway.retrying(attempt, |notice| eprintln!("{notice}")).await?;
         let connected_at = Instant::now();
         let backoff = Backoff::default();
@@ -145,7 +145,11 @@ impl LiveFeed {
     }
 }
 
-async fn subscribe(gateway: &mut Gateway, args: &Args, since: EventId) -> Result<Socket, Failure> {
+async fn subscribe(
+    gateway: &mut GatewayClient,
+    args: &Args,
+    since: EventId,
+) -> Result<Socket, Failure> {
     let token = gateway.token(None).await?;
     Socket::subscribe(&gateway.endpoint("/graphql"), &token, args.operation(since)).await
 }

@@ -12,7 +12,7 @@ use uuid::Uuid;
 
 use super::backoff::Backoff;
 use super::feed::{self, LiveFeed};
-use super::gateway::{self, Gateway, http_url};
+use super::gateway_client::{self, GatewayClient, http_url};
 use super::socket::Received;
 use super::terminal::{BAD, FAINT, GOOD, STRONG, paint, root_cause};
 use crate::cli::output::print;
@@ -33,13 +33,13 @@ pub struct Args {
     #[command(flatten)]
     events: feed::Args,
     #[command(flatten)]
-    connection: gateway::Args,
+    connection: gateway_client::Args,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     // The secret is parsed here, because clap would print an invalid one in its error message.
     let secret = args.secret.as_deref().map_or_else(|| Ok(Secret::generate()), str::parse)?;
-    let mut gateway = Gateway::new(args.connection)?;
+    let mut gateway = GatewayClient::new(args.connection)?;
     let receiver = Receiver {
         http: send::client_builder().pool_max_idle_per_host(0).timeout(send::TIMEOUT).build()?,
         url: args.forward_to,
@@ -78,7 +78,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 /// The client's id, if its webhooks get the partner envelope.
-async fn partner_id(gateway: &mut Gateway) -> anyhow::Result<Option<Uuid>> {
+async fn partner_id(gateway: &mut GatewayClient) -> anyhow::Result<Option<Uuid>> {
     #[derive(Deserialize)]
     struct Data {
         viewer: Viewer,

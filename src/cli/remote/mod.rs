@@ -5,7 +5,7 @@
 mod backoff;
 mod failure;
 mod feed;
-mod gateway;
+mod gateway_client;
 mod listen;
 mod publish;
 mod socket;

@@ -11,7 +11,7 @@ use tokio::io::Interest;
 use tokio::net::unix::pipe;
 
 use super::feed::{self, LiveFeed};
-use super::gateway::{self, Gateway};
+use super::gateway_client::{self, GatewayClient};
 use super::socket::Received;
 use super::terminal::{BAD, FAINT, STRONG, paint, printable};
 use crate::event::Device;
@@ -24,7 +24,7 @@ pub struct Args {
     #[command(flatten)]
     events: feed::Args,
     #[command(flatten)]
-    connection: gateway::Args,
+    connection: gateway_client::Args,
 }
 
 type Printer = fn(&mut dyn Write, &Received) -> io::Result<()>;
@@ -35,7 +35,7 @@ pub async fn run(Args { json, events, connection }: Args) -> anyhow::Result<()> 
         (true, true) => |out, event| writeln!(out, "{}", printable(&event.envelope)),
         (false, _) => |out, event| writeln!(out, "{}", event.envelope),
     };
-    let feed = LiveFeed::open(Gateway::new(connection)?, events).await?;
+    let feed = LiveFeed::open(GatewayClient::new(connection)?, events).await?;
     eprintln!("Waiting for events after {}", feed.cursor());
 
     let outcome = tokio::select! {

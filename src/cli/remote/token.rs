@@ -6,7 +6,7 @@ use anyhow::ensure;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::gateway::{self, Gateway};
+use super::gateway_client::{self, GatewayClient};
 use crate::cli::output::print;
 
 const ISSUE_USER_TOKEN: &str = "\
@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, alias = "scopes", value_name = "SCOPES")]
     scope: Option<String>,
     #[command(flatten)]
-    connection: gateway::Args,
+    connection: gateway_client::Args,
 }
 
 pub async fn run(Args { user, groups, ttl, scope, connection }: Args) -> anyhow::Result<()> {
@@ -48,7 +48,7 @@ pub async fn run(Args { user, groups, ttl, scope, connection }: Args) -> anyhow:
 
     // Client credentials are preferred, because FEEDGATE_TOKEN may hold a token that this command printed
     // earlier.
-    let mut gateway = Gateway::new(connection.preferring_client())?;
+    let mut gateway = GatewayClient::new(connection.preferring_client())?;
     let scope = scope.as_deref();
     let token = if let Some(user) = user {
         let scopes = scope.map(|scope| Vec::from_iter(scope.split_whitespace()));
@@ -60,7 +60,7 @@ pub async fn run(Args { user, groups, ttl, scope, connection }: Args) -> anyhow:
             gateway.can_renew_token(),
             "a client's token needs FEEDGATE_CLIENT_ID and FEEDGATE_CLIENT_SECRET"
         );
-        let attempt = async |gateway: &mut Gateway| gateway.token(scope).await;
+        let attempt = async |gateway: &mut GatewayClient| gateway.token(scope).await;
         gateway.retrying(attempt, |notice| eprintln!("{notice}")).await?
     };
     print(token)

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use super::connector::{Connected, Connector};
-use super::running::RunningStatements;
+use super::slow_statements::RunningStatements;
 use super::{ServerId, sql_state};
 use crate::infra::error::Result;
 

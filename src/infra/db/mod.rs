@@ -16,8 +16,8 @@ mod lock;
 mod migrate;
 mod outage_log;
 mod pool;
-mod running;
 mod session;
+mod slow_statements;
 mod tls;
 
 use std::time::Duration;

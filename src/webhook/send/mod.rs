@@ -7,12 +7,12 @@
 //!    trip between its requests.
 
 mod attempt;
-mod due_jobs;
 mod http_client;
 mod in_flight;
 mod job;
 mod lease;
 mod lease_holder;
+mod load_retries;
 mod mailbox;
 mod match_index;
 mod recorder;

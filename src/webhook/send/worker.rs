@@ -13,9 +13,9 @@ use tokio::time::{Instant, sleep};
 use uuid::Uuid;
 
 use super::attempt::{self, Finished, Target};
-use super::due_jobs;
 use super::http_client::KEEP_ALIVE;
 use super::job::Job;
+use super::load_retries;
 use super::mailbox::{Config, Mailbox};
 use super::recorder::{Record, WebhookProgress};
 use super::shared::Shared;
@@ -76,7 +76,7 @@ impl Worker {
                 Action::ReadEvent => self.read_event(now).await,
                 Action::LoadRetries { is_active, in_flight } => {
                     let retries =
-                        Box::pin(due_jobs::load(&self.shared, id, is_active, in_flight)).await;
+                        Box::pin(load_retries::load(&self.shared, id, is_active, in_flight)).await;
                     self.state.on_retries_loaded(retries);
                 }
                 Action::Send(job) => self.send(job),

@@ -6,7 +6,7 @@
 use async_graphql::indexmap::IndexMap;
 use async_graphql::{Name, Value};
 
-use crate::api::graphql::pages::Pages;
+use crate::api::graphql::page_writer::Pages;
 use crate::api::graphql::selection::SelectedField;
 
 /// The `data` of a response.

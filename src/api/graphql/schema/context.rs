@@ -8,7 +8,7 @@ use async_graphql::{Context, ID};
 use parking_lot::Mutex;
 use uuid::Uuid;
 
-use crate::api::graphql::pages::Pages;
+use crate::api::graphql::page_writer::Pages;
 use crate::event::EventId;
 use crate::feed;
 use crate::infra::error::{Error, Result};

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use crate::cli::remote::failure::Failure;
-use crate::cli::remote::gateway::Gateway;
+use crate::cli::remote::gateway_client::GatewayClient;
 use crate::event::EventId;
 
 const MAX_EVENTS: usize = 1000;
@@ -47,7 +47,7 @@ impl Batch {
 
     pub async fn send(
         &mut self,
-        gateway: &mut Gateway,
+        gateway: &mut GatewayClient,
         announce: impl Fn(String),
     ) -> Result<Vec<Published>, Failure> {
         #[derive(Deserialize)]
@@ -57,7 +57,7 @@ impl Batch {
 
         let body = Bytes::from(format!("[{}]", self.json));
         let key = Uuid::new_v4();
-        let attempt = async |gateway: &mut Gateway| {
+        let attempt = async |gateway: &mut GatewayClient| {
             gateway.token(None).await?;
             // Set beforehand, since Ctrl-C may drop this future with the request under way.
             let was_in_doubt = std::mem::replace(&mut self.in_doubt, true);

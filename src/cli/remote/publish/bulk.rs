@@ -12,12 +12,12 @@ use super::input::Input;
 use super::records::Records;
 use crate::cli::output::print;
 use crate::cli::remote::failure::{Failure, Refusal};
-use crate::cli::remote::gateway::Gateway;
+use crate::cli::remote::gateway_client::GatewayClient;
 
 /// How long an event from a pipe waits for others to share its batch.
 const LINGER: Duration = Duration::from_millis(50);
 
-pub async fn publish(gateway: &mut Gateway, input: Input, skip: u64) -> anyhow::Result<()> {
+pub async fn publish(gateway: &mut GatewayClient, input: Input, skip: u64) -> anyhow::Result<()> {
     let mut run = Run {
         gateway,
         progress: progress_bar(input.size)?,
@@ -48,7 +48,7 @@ pub async fn publish(gateway: &mut Gateway, input: Input, skip: u64) -> anyhow::
 }
 
 struct Run<'a> {
-    gateway: &'a mut Gateway,
+    gateway: &'a mut GatewayClient,
     input: Input,
     progress: ProgressBar,
     /// What has been read and not yet acknowledged.

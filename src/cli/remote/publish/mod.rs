@@ -11,7 +11,7 @@ use anyhow::{bail, ensure};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::gateway::{self, Gateway};
+use super::gateway_client::{self, GatewayClient};
 use crate::cli::output::print;
 use batch::Batch;
 use input::Input;
@@ -32,7 +32,7 @@ pub struct Args {
     #[command(flatten)]
     one: OneEvent,
     #[command(flatten)]
-    connection: gateway::Args,
+    connection: gateway_client::Args,
 }
 
 // Serializes as an `EventInput`.
@@ -80,7 +80,7 @@ fn device<S: serde::Serializer>(uid: &Option<String>, serializer: S) -> Result<S
 }
 
 pub async fn run(Args { file, skip, one, connection }: Args) -> anyhow::Result<()> {
-    let mut gateway = Gateway::new(connection)?;
+    let mut gateway = GatewayClient::new(connection)?;
     let Some(name) = &one.event else {
         return bulk::publish(&mut gateway, Input::open(file.as_deref())?, skip).await;
     };

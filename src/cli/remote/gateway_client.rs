@@ -67,7 +67,7 @@ enum Credentials {
     Client { id: String, secret: String, token: Option<String> },
 }
 
-pub struct Gateway {
+pub struct GatewayClient {
     http: Client,
     url: Url,
     credentials: Credentials,
@@ -76,7 +76,7 @@ pub struct Gateway {
     has_answered: bool,
 }
 
-impl Gateway {
+impl GatewayClient {
     pub fn new(args: Args) -> anyhow::Result<Self> {
         let credentials = match [&args.token, &args.client_id, &args.client_secret].map(non_empty) {
             [Some(token), ..] if token.bytes().all(|byte| byte.is_ascii_graphic()) => {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 const MAX_AGE: Duration = Duration::from_secs(3);
 
-pub(super) struct Recent<T> {
+pub(super) struct ExpiringQueue<T> {
     /// The oldest is first.
     entries: VecDeque<Entry<T>>,
     bytes: usize,
@@ -18,7 +18,7 @@ struct Entry<T> {
     added_at: Instant,
 }
 
-impl<T> Recent<T> {
+impl<T> ExpiringQueue<T> {
     pub fn new(max_bytes: usize) -> Self {
         Self { entries: VecDeque::new(), bytes: 0, max_bytes }
     }
