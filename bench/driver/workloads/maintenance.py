@@ -98,7 +98,9 @@ def erasure(rig: Rig) -> Samples:
         erasing, quiet = feedgate.tenant("erasing"), feedgate.tenant("quiet")
         one_group = FLAT_OUT.replace("--groups 2000", "--groups 1")
         loadgen.feed(erasing.server, f"{one_group} --events {ERASED_EVENTS} --secs 3600")
-        load = "--subscribers 10 --rate 50 --publishers 64 --secs 4"
+        # Otherwise the disk is still busy with those events while the erasure is measured.
+        rig.postgres.sql_without_timeout("checkpoint")
+        load = "--subscribers 10 --rate 50 --publishers 64 --secs 8"
         with loadgen.running(quiet.server, "feed", load) as finished:
             start = time.monotonic()
             erased = erasing.client.erase_group(group_name(0))
