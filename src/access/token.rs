@@ -19,12 +19,14 @@ pub struct User {
 }
 
 /// The signature is good. The access cache knows whether the token has been revoked since.
+#[derive(Clone)]
 pub struct Token {
     pub(super) origin: Origin,
     pub(super) user: Option<Arc<User>>,
     pub expires_at: DateTime<Utc>,
 }
 
+#[derive(Clone)]
 pub(super) enum Origin {
     /// `scopes` narrows the client's. `change` is the journal's number when the token was issued.
     Client {

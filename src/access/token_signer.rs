@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
+use quick_cache::sync::Cache;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -13,6 +14,9 @@ use super::jwks::KeySets;
 use super::token::{Origin, Token, User, from_numeric_date};
 use crate::infra::error::Result;
 use crate::scope::Scopes;
+
+const CACHED_TOKENS: usize = 1024;
+const CACHED_TOKEN_BYTES: usize = 1024;
 
 pub struct IssuedToken {
     pub text: String,
@@ -37,6 +41,9 @@ pub struct TokenSigner {
     verifying: DecodingKey,
     validation: Validation,
     key_sets: KeySets,
+    /// A backend sends the same token with every call, so its signature is checked once. Its expiry and
+    /// its client's rights are still checked for each call, by the access cache.
+    backend_tokens: Cache<String, Token>,
 }
 
 impl TokenSigner {
@@ -51,6 +58,7 @@ impl TokenSigner {
             verifying: DecodingKey::from_secret(key)?,
             validation,
             key_sets: KeySets::new(),
+            backend_tokens: Cache::new(CACHED_TOKENS),
         })
     }
 
@@ -73,6 +81,9 @@ impl TokenSigner {
     }
 
     pub async fn verify(&self, text: &str) -> Result<Token> {
+        if let Some(token) = self.backend_tokens.get(text) {
+            return Ok(token);
+        }
         let claims = match jsonwebtoken::decode::<Claims>(text, &self.verifying, &self.validation) {
             Ok(token) => token.claims,
             Err(_) => {
@@ -80,10 +91,11 @@ impl TokenSigner {
             }
         };
         let Claims { client, scopes, user, change, exp } = claims;
-        Ok(Token {
-            origin: Origin::Client { id: client, scopes, change },
-            user,
-            expires_at: from_numeric_date(exp),
-        })
+        let origin = Origin::Client { id: client, scopes, change };
+        let token = Token { origin, user, expires_at: from_numeric_date(exp) };
+        if token.user.is_none() && text.len() <= CACHED_TOKEN_BYTES {
+            self.backend_tokens.insert(text.to_owned(), token.clone());
+        }
+        Ok(token)
     }
 }

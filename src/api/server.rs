@@ -82,6 +82,8 @@ fn cors() -> CorsLayer {
         // The requested headers are echoed, because browsers do not let `*` cover `Authorization`.
         .allow_headers(AllowHeaders::mirror_request())
         .expose_headers(Any)
+        // Only a preflight depends on the request, and no cache stores one by its `Vary`.
+        .vary([])
         .max_age(Duration::from_secs(86400))
 }
 
