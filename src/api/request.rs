@@ -14,12 +14,13 @@ use super::body;
 use crate::access::{Grant, Token};
 use crate::idempotency::{Effect, Key, Reply};
 use crate::infra::error::{Error, Result};
-use crate::poll::{Health, Status};
+use crate::poll::Health;
 use crate::scope;
 use crate::service::{Call, Gateway};
 
 /// The time limit for one call. It is long enough to erase millions of events.
-const DEADLINE_SECONDS: u32 = 300;
+const DEADLINE: Duration = Duration::from_secs(300);
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 
@@ -50,7 +51,7 @@ pub async fn run<F: Future>(
     let output = tokio::select! {
         biased;
         output = work(call.clone()) => output,
-        () = deadline(&call.gateway.status) => return Err(Error::Unavailable("The database did not answer in time.")),
+        () = deadline(&call) => return Err(Error::Unavailable("The database did not answer in time.")),
     };
     if effect == Effect::Changes {
         call.wait_for_own_changes().await;
@@ -90,14 +91,22 @@ pub fn idempotency_key(
     Key::new(&call.caller, text, head.uri.path(), body, effect).map(Some)
 }
 
-/// Resolves when the time is up, or sooner if the node has lost the database.
-async fn deadline(status: &Status) {
-    for _ in 0..DEADLINE_SECONDS {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        if status.health() == Health::Lost {
-            return;
+/// Resolves when the time is up. It does so sooner if the node has lost the database, or the call its connection.
+async fn deadline(call: &Call) {
+    // Nearly every call ends during this one sleep.
+    tokio::time::sleep(CHECK_INTERVAL).await;
+    let node_is_lost = async {
+        while call.gateway.status.health() != Health::Lost {
+            tokio::time::sleep(CHECK_INTERVAL).await;
         }
-    }
+    };
+    let failure = async {
+        tokio::select! {
+            () = node_is_lost => {}
+            () = call.session.until_connection_is_dead() => {}
+        }
+    };
+    let _ = Box::pin(tokio::time::timeout(DEADLINE, failure)).await;
 }
 
 /// Runs `work` and saves its reply, unless a reply is already saved under `key`. A 5xx or 429 reply is not

@@ -110,3 +110,28 @@ async fn a_statement_that_cannot_work_is_an_internal_error_and_not_an_outage() {
     until("the cause is logged", async || node.log().lines().any(is_logged)).await;
     assert!(node.is_ready().await);
 }
+
+#[tokio::test]
+async fn a_call_whose_connection_goes_silent_fails_in_seconds_and_the_next_one_works() {
+    let site = Site::new().await;
+    let proxy = Proxy::to(url::Url::parse(&site.database_url).unwrap().port().unwrap()).await;
+    let node = site.node_with(&[("DATABASE_URL", &proxy.url(&site))]).await;
+    let admin = site.admin(&node).await;
+
+    let mut lock = site.db.begin().await.unwrap();
+    sqlx::query("lock table feedgate.webhooks").execute(&mut *lock).await.unwrap();
+    let silence = async {
+        let waiting = "select count(*) > 0 from pg_stat_activity
+                       where datname = current_database() and wait_event_type = 'Lock' and query like '%w.client_id = $1%'";
+        until("the call has sent its statement", async || {
+            sqlx::query_scalar(waiting).fetch_one(&site.db).await.unwrap()
+        })
+        .await;
+        proxy.silence();
+        lock.rollback().await.unwrap();
+    };
+    let list = "{ webhooks { id } }";
+    let (code, ()) = tokio::join!(admin.code(list), silence);
+    assert_eq!(code, "unavailable");
+    assert_eq!(admin.code_when_available(list).await, "ok");
+}

@@ -170,13 +170,18 @@ impl Database {
         let has_answered = tokio::select! {
             biased;
             answer = open.connection.ping() => answer.is_ok(),
-            () = self.0.running.wait_until_none_since(began, &self.0.connector) => false,
+            () = self.wait_until_no_statement_since(began) => false,
         };
         if has_answered && self.is_current(&open) {
             open.last_used = Instant::now();
             self.0.idle.lock().push(open);
             self.0.returned.notify_waiters();
         }
+    }
+
+    /// Returns once Postgres is known to be running no slow statement that began after `began`.
+    pub(super) async fn wait_until_no_statement_since(&self, began: Instant) {
+        self.0.running.wait_until_none_since(began, &self.0.connector).await;
     }
 
     pub(super) async fn close_idle(&self) {

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sqlx::postgres::PgTransactionManager;
 use sqlx::{Connection, PgConnection, SqlStr};
@@ -13,6 +13,9 @@ use super::{Pool, Pooled, ServerId};
 use crate::infra::error::Result;
 
 const KEEP_OPEN_INTERVAL: Duration = Duration::from_secs(5);
+/// A connection that has been in use for this long may have died without a word.
+const SUSPECT_AFTER: Duration = Duration::from_secs(10);
+const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// One request's access to the database: a single connection at a time, taken only when needed.
 ///
@@ -22,14 +25,24 @@ pub struct Session {
     pool: Pool,
     held: Mutex<Option<Box<Pooled>>>,
     was_used: AtomicBool,
+    /// Set while the connection is borrowed.
+    borrowed_at: parking_lot::Mutex<Option<Instant>>,
 }
 
 /// The session's connection. Unless a transaction is open, dropping this gives it back to the pool.
-pub struct Borrowed<'a>(MutexGuard<'a, Option<Box<Pooled>>>);
+pub struct Borrowed<'a> {
+    held: MutexGuard<'a, Option<Box<Pooled>>>,
+    session: &'a Session,
+}
 
 impl Session {
     pub fn new(pool: &Pool) -> Self {
-        Self { pool: pool.clone(), held: Mutex::new(None), was_used: false.into() }
+        Self {
+            pool: pool.clone(),
+            held: Mutex::new(None),
+            was_used: false.into(),
+            borrowed_at: None.into(),
+        }
     }
 
     pub fn was_used(&self) -> bool {
@@ -46,7 +59,32 @@ impl Session {
         if held.is_none() {
             *held = Some(self.pool.acquire().await?.into());
         }
-        Ok(Borrowed(held))
+        Ok(self.borrow(held))
+    }
+
+    fn borrow<'a>(&'a self, held: MutexGuard<'a, Option<Box<Pooled>>>) -> Borrowed<'a> {
+        *self.borrowed_at.lock() = Some(Instant::now());
+        Borrowed { held, session: self }
+    }
+
+    /// Resolves if the connection has long been in use while Postgres is running no statement for it. That
+    /// is how a connection looks when the network has dropped it silently.
+    ///
+    /// Work that makes many short statements must therefore borrow the connection anew for each.
+    pub async fn until_connection_is_dead(&self) {
+        loop {
+            tokio::time::sleep(WATCH_INTERVAL).await;
+            let borrowed_at = *self.borrowed_at.lock();
+            let Some(since) = borrowed_at.filter(|at| at.elapsed() > SUSPECT_AFTER) else {
+                continue;
+            };
+            self.pool.database().wait_until_no_statement_since(since).await;
+            // A slow statement may have just ended, and its answer may be on the way.
+            tokio::time::sleep(WATCH_INTERVAL).await;
+            if *self.borrowed_at.lock() == Some(since) {
+                return;
+            }
+        }
     }
 
     /// sqlx's own `Transaction` borrows its connection, so it could not be kept here between calls.
@@ -74,7 +112,8 @@ impl Session {
     }
 
     pub async fn commit(&self) -> Result<()> {
-        if let Some(mut connection) = self.held.lock().await.take() {
+        let mut borrowed = self.borrow(self.held.lock().await);
+        if let Some(mut connection) = borrowed.held.take() {
             PgTransactionManager::commit(&mut connection).await?;
         }
         Ok(())
@@ -91,7 +130,7 @@ impl Borrowed<'_> {
         mut self,
         work: impl AsyncFnOnce(&mut PgConnection) -> Result<T>,
     ) -> Result<T> {
-        self.0.as_mut().expect("held while borrowed").read_committed(work).await
+        self.held.as_mut().expect("held while borrowed").read_committed(work).await
     }
 }
 
@@ -99,18 +138,19 @@ impl Deref for Borrowed<'_> {
     type Target = PgConnection;
 
     fn deref(&self) -> &PgConnection {
-        self.0.as_ref().expect("held while borrowed")
+        self.held.as_ref().expect("held while borrowed")
     }
 }
 
 impl DerefMut for Borrowed<'_> {
     fn deref_mut(&mut self) -> &mut PgConnection {
-        self.0.as_mut().expect("held while borrowed")
+        self.held.as_mut().expect("held while borrowed")
     }
 }
 
 impl Drop for Borrowed<'_> {
     fn drop(&mut self) {
-        self.0.take_if(|connection| !connection.is_in_transaction());
+        *self.session.borrowed_at.lock() = None;
+        self.held.take_if(|connection| !connection.is_in_transaction());
     }
 }
