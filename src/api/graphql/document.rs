@@ -66,7 +66,12 @@ impl Document {
 
 fn to_errors(diagnostics: &DiagnosticList) -> Vec<ServerError> {
     let real = diagnostics.iter().filter(|diagnostic| !compat::is_too_strict(diagnostic.error));
-    real.take(MAX_ERRORS)
+    let (secondary, primary): (Vec<_>, Vec<_>) =
+        real.partition(|diagnostic| compat::may_follow_from_another_error(diagnostic.error));
+    let reported = if primary.is_empty() { secondary } else { primary };
+    reported
+        .into_iter()
+        .take(MAX_ERRORS)
         .map(|diagnostic| {
             let error = diagnostic.to_json();
             let line_and_column =

@@ -9,4 +9,6 @@ mod validation;
 
 pub(super) use executor_input::executor_request;
 pub(super) use null_propagation::complete_result;
-pub(super) use validation::{INTROSPECTION_ADDITIONS, check_missed_rules, is_too_strict};
+pub(super) use validation::{
+    INTROSPECTION_ADDITIONS, check_missed_rules, is_too_strict, may_follow_from_another_error,
+};

@@ -24,6 +24,14 @@ pub fn is_too_strict(diagnostic: &DiagnosticData) -> bool {
     )
 }
 
+/// apollo-compiler drops a field that does not exist, and then also reports what is missing without it.
+pub fn may_follow_from_another_error(diagnostic: &DiagnosticData) -> bool {
+    matches!(
+        diagnostic.unstable_error_name(),
+        Some("MissingSubselection" | "UnusedVariable" | "UnusedFragment")
+    )
+}
+
 /// Checks the rules that apollo-compiler leaves out, in a document that has passed all its others.
 pub fn check_missed_rules(schema: &Schema, document: &ExecutableDocument) -> Result<(), Violation> {
     for operation in document.operations.iter() {
