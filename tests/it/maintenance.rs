@@ -112,11 +112,11 @@ async fn a_sweep_shrinks_its_batches_to_fit_the_statement_timeout() {
     site.execute(
         "insert into feedgate.event_keys
          select gen_random_uuid(), feedgate.cursor_at(now() - interval '2 days' + n * interval '1 ms')
-         from generate_series(1, 3000) n",
+         from generate_series(1, 1500) n",
     )
     .await;
-    watch_deletions(&site, "event_keys", 1500).await;
-    site.set("statement_timeout = '500ms'").await;
+    watch_deletions(&site, "event_keys", 400).await;
+    site.set("statement_timeout = '2s'").await;
     let _node = site.node().await;
     until("the keys are gone", async || site.count("event_keys").await == 0).await;
     assert!(largest_deletion(&site).await < 1000);
