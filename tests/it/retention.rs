@@ -82,7 +82,7 @@ async fn the_setting_changes_the_stored_retention_and_a_node_without_it_keeps_th
 
 #[tokio::test]
 async fn deliveries_go_with_their_events_and_a_paused_webhook_learns_what_it_missed() {
-    let (site, _node, admin) = start_with(&SHORT).await;
+    let (site, node, admin) = start_with(&SHORT).await;
     let receiver = Receiver::answering(Answer::Status(410)).await;
     let id = admin.webhook(&receiver.url, r#"groups: ["g"]"#).await;
     admin.publish(json!([event("g"), {"event": "a.b", "groupId": "g", "feeds": []}])).await;
@@ -92,6 +92,10 @@ async fn deliveries_go_with_their_events_and_a_paused_webhook_learns_what_it_mis
     })
     .await;
 
+    // A node caches events for a few seconds, and could still send the removed one from there.
+    node.stop().await;
+    let node = site.node_with(&[("FEEDGATE_RETENTION", "30d")]).await;
+    let admin = admin.on(&node);
     receiver.answer(Answer::Status(204));
     admin
         .ask(&format!(
