@@ -24,7 +24,7 @@
 //! | [`tail`], [`connections`] | The recent events in memory; the open sockets and streams |
 //! | [`log`], [`access`] | The event table; who may see and do what |
 //! | [`catalogue`] | An organization's event types |
-//! | [`scope`], [`changes`] | The names of permissions; the journal of access changes |
+//! | [`scope`], [`journal`] | The names of permissions; the journal of access changes |
 //! | [`event`] | An event's id, route and envelope, and filters. No I/O |
 //! | [`infra`] | Database connections, encryption, hashes, metrics and the error type |
 //!
@@ -33,13 +33,13 @@
 pub mod access;
 pub mod api;
 pub mod catalogue;
-pub mod changes;
 pub mod cli;
 pub mod connections;
 pub mod event;
 pub mod feed;
 pub mod idempotency;
 pub mod infra;
+pub mod journal;
 pub mod log;
 pub mod maintenance;
 pub mod node;

@@ -21,7 +21,7 @@ use uuid::Uuid;
 use crate::access::{RateLimiter, Refresher, TokenSigner};
 use crate::infra::db::{self, ConnectionBudget, Connector, Database, Pool};
 use crate::infra::keys::{Keyring, MasterKey};
-use crate::log::retention::Retention;
+use crate::log::retention_period::Retention;
 use crate::log::{Appender, History, Writer};
 use crate::poll::{self, Caches, Poller};
 use crate::publish::outbox::Drainer;

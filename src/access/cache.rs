@@ -16,8 +16,8 @@ use super::issuer::Issuer;
 use super::organization::{self, Organization};
 use super::revocation::{self, Revocation, UserKey};
 use super::token::{Origin, Token, refused};
-use crate::changes::{Change, Kind};
 use crate::infra::error::{Error, Result};
+use crate::journal::{Change, Kind};
 
 #[derive(Default)]
 pub struct AccessCache {

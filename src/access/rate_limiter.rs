@@ -11,8 +11,8 @@ use uuid::Uuid;
 
 use super::grant::Grant;
 use super::rate_limit::{RateLimit, Window};
+use crate::infra::db::Pool;
 use crate::infra::db::batch::ExpiredRows;
-use crate::infra::db::{self, Pool};
 use crate::infra::error::{Error, Result};
 
 const TAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -61,11 +61,10 @@ impl RateLimiter {
                 .bind(window.seconds as i32)
                 .bind(wanted);
             let mut connection = self.pool.acquire().await?;
-            let (used, seconds_left): (i64, f64) = db::within(
-                TAKE_TIMEOUT,
-                connection.read_committed(async move |db| Ok(take.fetch_one(db).await?)),
-            )
-            .await?;
+            let taken = connection.run(TAKE_TIMEOUT, async move |db| {
+                db.read_committed(async move |db| Ok(take.fetch_one(db).await?)).await
+            });
+            let (used, seconds_left): (i64, f64) = taken.await?;
             let excess = used - i64::from(window.requests);
             *permits = Permits {
                 left: (wanted - excess).clamp(0, wanted) as u32,

@@ -10,9 +10,9 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use super::cache::AccessCache;
-use crate::changes::{Changes, Kind};
 use crate::infra::db::{self, Database, Dedicated, ServerId};
 use crate::infra::error::{Error, Result};
+use crate::journal::{Changes, Kind};
 
 const APPLY_TIMEOUT: Duration = Duration::from_secs(4);
 const LOAD_ALL_TIMEOUT: Duration = Duration::from_secs(60);

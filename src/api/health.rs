@@ -14,8 +14,8 @@ use super::state::Api;
 use crate::infra::db::{self, Pool};
 use crate::infra::error::Result;
 use crate::infra::metrics::METRICS;
-use crate::log::expiry;
-use crate::log::retention::Retention;
+use crate::log::remove_expired;
+use crate::log::retention_period::Retention;
 use crate::maintenance;
 use crate::publish::outbox;
 use crate::service::Gateway;
@@ -65,7 +65,7 @@ async fn update_database_metrics(pool: &Pool) -> Result<()> {
         METRICS.maintenance_succeeded_at.get_or_create(&[("task", job.name)]).set(succeeded_at);
     }
     METRICS.retention_seconds.set(Retention::load(db).await?.period().as_secs() as i64);
-    let oldest = expiry::oldest_event_age(db).await?;
+    let oldest = remove_expired::oldest_event_age(db).await?;
     METRICS.oldest_event_age_seconds.set(oldest.map_or(0, |age| age.num_seconds()));
     METRICS.outbox_backlog.set(outbox::backlog(db).await?);
     Ok(())

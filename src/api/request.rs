@@ -91,7 +91,8 @@ pub fn idempotency_key(
     Key::new(&call.caller, text, head.uri.path(), body, effect).map(Some)
 }
 
-/// Resolves when the time is up. It does so sooner if the node has lost the database, or the call its connection.
+/// Resolves when the time is up. It does so sooner if the node cannot reach the database, or if the call's
+/// database connection is dead.
 async fn deadline(call: &Call) {
     // Nearly every call ends during this one sleep.
     tokio::time::sleep(CHECK_INTERVAL).await;

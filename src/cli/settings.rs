@@ -11,7 +11,7 @@ use ipnet::IpNet;
 
 use crate::infra::db::{Address, ConnectionBudget, Connector};
 use crate::infra::keys::MasterKey;
-use crate::log::retention::Retention;
+use crate::log::retention_period::Retention;
 use crate::node::Settings;
 use crate::webhook::AddressGuard;
 

@@ -10,8 +10,8 @@ use sqlx::PgConnection;
 use crate::access::AccessCache;
 use crate::cli::settings::DatabaseArgs;
 use crate::infra::db::{self, Database};
-use crate::log::retention::Retention;
-use crate::log::{self, Heads, History, expiry};
+use crate::log::retention_period::Retention;
+use crate::log::{self, Heads, History, remove_expired};
 use crate::maintenance;
 use crate::publish::outbox;
 use crate::webhook;
@@ -54,7 +54,7 @@ async fn describe_log(
     let bytes = HumanBytes(bytes as u64);
     writeln!(report, "Log size:        about {events} events, {bytes}, {partitions} partitions")?;
     writeln!(report, "Retention:       {}", Retention::load(db).await?)?;
-    match expiry::oldest_event_age(db).await? {
+    match remove_expired::oldest_event_age(db).await? {
         Some(age) => {
             writeln!(report, "Oldest event:    {} old", format_duration(age.as_seconds_f64()))?
         }

@@ -4,13 +4,13 @@
 
 mod append;
 pub mod erase;
-pub mod expiry;
 pub mod failover;
 mod heads;
 mod history_pool;
 pub mod partitions;
 mod read;
-pub mod retention;
+pub mod remove_expired;
+pub mod retention_period;
 mod route_column;
 mod size;
 mod writer;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use sqlx::{AssertSqlSafe, PgConnection};
 
-use super::expiry;
-use super::retention::Retention;
+use super::remove_expired;
+use super::retention_period::Retention;
 use crate::event::EventId;
 use crate::infra::db::batch::Step;
 use crate::infra::db::{self, Lock};
@@ -33,7 +33,7 @@ pub async fn extend(db: &mut PgConnection) -> Result<()> {
 /// Dropping locks the whole log until the commit. `DETACH CONCURRENTLY` would not, but it cannot run in
 /// a transaction, so its waits could be limited only by a setting that outlives one.
 pub async fn drop_expired(db: &mut PgConnection, retention: Retention, rows: i64) -> Result<Step> {
-    let horizon = expiry::cursor_at_age(db, retention.period()).await?;
+    let horizon = remove_expired::cursor_at_age(db, retention.period()).await?;
     let oldest = "select name, ends_ms from feedgate.partitions where ends_ms <= $1 order by ends_ms limit 1";
     let oldest = sqlx::query_as(oldest).bind(horizon.time().timestamp_millis());
     let Some((name, ends_ms)): Option<(String, i64)> = oldest.fetch_optional(&mut *db).await?
@@ -44,9 +44,9 @@ pub async fn drop_expired(db: &mut PgConnection, retention: Retention, rows: i64
     // An append that is under way could still add an unmarked event to this partition.
     Lock::Append.wait_for_holders(db).await?;
     let end = EventId::from_tick(ends_ms << 12, 0);
-    if expiry::has_unmarked_before(db, end).await? {
+    if remove_expired::has_unmarked_before(db, end).await? {
         // The watermarks commit first, so that a reader who finds the partition gone also finds them.
-        expiry::mark_before(db, end, rows).await?;
+        remove_expired::mark_before(db, end, rows).await?;
         return Ok(Step::More);
     }
 

@@ -8,14 +8,14 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 
 use crate::access;
-use crate::changes;
 use crate::event::EventId;
 use crate::feed;
 use crate::idempotency;
 use crate::infra::db::batch::Step;
 use crate::infra::error::Result;
-use crate::log::retention::Retention;
-use crate::log::{expiry, partitions};
+use crate::journal;
+use crate::log::retention_period::Retention;
+use crate::log::{partitions, remove_expired};
 use crate::publish::outbox;
 use crate::service::erase;
 use crate::webhook::cleanup;
@@ -119,22 +119,22 @@ impl Job {
         let Progress { event, delivery, time, page } = progress;
         match self {
             Self::AddPartitions => partitions::extend(db).await.map(|()| Step::Done),
-            Self::MarkEvents => expiry::mark_expired(db, retention, rows).await,
+            Self::MarkEvents => remove_expired::mark_expired(db, retention, rows).await,
             Self::DropPartitions => partitions::drop_expired(db, retention, rows).await,
-            Self::DeleteEvents => expiry::delete_overdue(db, retention, rows).await,
+            Self::DeleteEvents => remove_expired::delete_overdue(db, retention, rows).await,
             Self::Deliveries => {
-                let removed_to = expiry::removed_to(db, retention).await?;
+                let removed_to = remove_expired::removed_to(db, retention).await?;
                 cleanup::delete_expired(db, removed_to, delivery, rows).await
             }
             Self::Erasures => erase::continue_abandoned(db, rows).await,
             Self::DeletedWebhooks => cleanup::delete_orphans(db, None, rows).await,
-            Self::EventKeys => expiry::forget_keys(db, event, rows).await,
-            Self::Watermarks => expiry::forget_watermarks(db, retention, event, rows).await,
+            Self::EventKeys => remove_expired::forget_keys(db, event, rows).await,
+            Self::Watermarks => remove_expired::forget_watermarks(db, retention, event, rows).await,
             Self::IdempotentRequests => idempotency::delete_expired(db, time, rows).await,
             Self::Positions => feed::EXPIRED_POSITIONS.delete_batch(db, page, rows).await,
             Self::OutboxRejects => outbox::EXPIRED_REJECTS.delete_batch(db, page, rows).await,
             Self::Revocations => access::EXPIRED_REVOCATIONS.delete_batch(db, page, rows).await,
-            Self::Journal => changes::EXPIRED_CHANGES.delete_batch(db, page, rows).await,
+            Self::Journal => journal::EXPIRED_CHANGES.delete_batch(db, page, rows).await,
             Self::RateWindows => access::EXPIRED_WINDOWS.delete_batch(db, page, rows).await,
         }
     }

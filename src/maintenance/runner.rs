@@ -10,7 +10,7 @@ use super::jobs::{Job, Progress};
 use crate::infra::db::batch::{self, BatchSize, Step};
 use crate::infra::db::{Database, Dedicated, OutageLog};
 use crate::infra::error::{Error, Result};
-use crate::log::retention::Retention;
+use crate::log::retention_period::Retention;
 
 /// How often the runner asks which jobs are due.
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);

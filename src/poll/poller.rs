@@ -9,11 +9,11 @@ use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use super::status::{RunningPoll, Status, Update};
 use crate::access::{AccessCache, Refresh, RefresherHandle};
-use crate::changes::{Changes, Kind};
 use crate::connections::Connections;
 use crate::event::{EventId, Feed};
 use crate::infra::db::{Database, Dedicated, ServerId};
 use crate::infra::error::{Error, Result};
+use crate::journal::{Changes, Kind};
 use crate::log::failover::{self, PreviousServer};
 use crate::log::{Appended, Heads};
 use crate::tail::{Advance, Follower, Tail};

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, broadcast, oneshot};
 
-use crate::changes::Changes;
 use crate::infra::db::{self, OutageLog};
 use crate::infra::error::{Error, Result};
+use crate::journal::Changes;
 use crate::log::Heads;
 use crate::tail::NewEvents;
 

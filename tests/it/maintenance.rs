@@ -3,6 +3,8 @@
 use crate::harness::*;
 
 const OLD_PARTITION: &str = "partitions where name like 'events_0_%'";
+/// A batch grows until it takes 150 ms, which at 10,000 rows a second is this many.
+const LARGEST_BATCH: i64 = 1500;
 
 /// Makes each deleted row of a table take a set time, as in a far larger table.
 /// The size of every statement's deletion is noted in `public.deletions`.
@@ -61,6 +63,7 @@ async fn a_backup_delays_only_the_dropping_of_a_partition_and_is_named() {
     // At 39 days the partition is due, and its rows are not yet old enough to be deleted one by one.
     let settings = [("FEEDGATE_RETENTION", "38d")];
     let nodes = [site.node_with(&settings).await, site.node_with(&settings).await];
+    until("it is logged", async || nodes.iter().any(|node| node.log().contains("(pg_dump)"))).await;
     let status = eventually("the backup is named", async || {
         Some(site.run(&["status"]).await).filter(|status| status.contains("(pg_dump)"))
     })
@@ -69,7 +72,6 @@ async fn a_backup_delays_only_the_dropping_of_a_partition_and_is_named() {
         status.contains("1 failing") && status.contains("Oldest event:    40 days"),
         "{status}"
     );
-    until("it is logged", async || nodes.iter().any(|node| node.log().contains("(pg_dump)"))).await;
     assert!(nodes[0].metric("oldest_event_age_seconds").await >= 40.0 * 86400.0);
     assert_eq!(nodes[0].metric(&last_success("drop_partitions")).await, 0.0);
     until("the other jobs have run", async || {
@@ -155,7 +157,7 @@ async fn an_erasure_goes_in_batches_and_counts_them_all() {
     publish_for_user(&admin, "bob", 1).await;
     watch_deletions(&site, "events", 10_000).await;
     assert_eq!(admin.ask(r#"mutation { eraseEvents(userId: "ada") }"#).await, 6000);
-    assert!(largest_deletion(&site).await < 6000);
+    assert!(largest_deletion(&site).await <= LARGEST_BATCH);
     assert_eq!((site.count("events").await, site.count("erasures").await), (1000, 0));
 }
 
@@ -199,7 +201,7 @@ async fn a_webhook_with_many_dead_letters_replays_and_is_deleted_in_batches() {
         site.count("deliveries").await + site.count("deleted_webhooks").await == 0
     })
     .await;
-    assert!(largest_deletion(&site).await < 5000);
+    assert!(largest_deletion(&site).await <= LARGEST_BATCH);
 }
 
 #[tokio::test]

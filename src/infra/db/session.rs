@@ -13,7 +13,7 @@ use super::{Pool, Pooled, ServerId};
 use crate::infra::error::Result;
 
 const KEEP_OPEN_INTERVAL: Duration = Duration::from_secs(5);
-/// A connection that has been in use for this long may have died without a word.
+/// A connection that has been in use for this long may have been dropped by the network without an error.
 const SUSPECT_AFTER: Duration = Duration::from_secs(10);
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 

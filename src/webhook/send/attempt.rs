@@ -6,10 +6,10 @@ use chrono::{DateTime, Utc};
 use tokio::time::Instant;
 use url::Url;
 
+use super::context::SenderContext;
 use super::http_client::{HttpClient, Outcome, SignedRequest};
 use super::job::{Content, Job};
 use super::recorder::Record;
-use super::shared::Shared;
 use crate::access::Grant;
 use crate::infra::error::Result;
 use crate::infra::metrics::METRICS;
@@ -33,11 +33,11 @@ pub(super) struct Finished {
 impl Target {
     /// Checks the URL again, because this node's address guard may be stricter than that of the node which
     /// accepted the URL.
-    pub fn new(shared: &Shared, webhook: &Webhook) -> Self {
+    pub fn new(context: &SenderContext, webhook: &Webhook) -> Self {
         let url =
-            shared.http.guard.check(&webhook.url).map_err(|error| format!("blocked: {error}"));
+            context.http.guard.check(&webhook.url).map_err(|error| format!("blocked: {error}"));
         let signer =
-            webhook.signer(&shared.cipher).ok_or("the secret cannot be decrypted; rotate it");
+            webhook.signer(&context.cipher).ok_or("the secret cannot be decrypted; rotate it");
         Self(url.and_then(|url| Ok((url, signer?))))
     }
 

@@ -9,10 +9,10 @@ use tokio::time::{Instant, MissedTickBehavior, interval};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+use super::context::SenderContext;
 use super::http_client;
 use super::lease::{self, Lease};
 use super::mailbox::Mailbox;
-use super::shared::Shared;
 use super::worker::Worker;
 use crate::infra::db::{Database, Dedicated, OutageLog};
 use crate::infra::error::Result;
@@ -26,7 +26,7 @@ const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(15);
 const CLAIM_BATCH: usize = 5000;
 
 pub(super) struct LeaseHolder {
-    shared: Arc<Shared>,
+    context: Arc<SenderContext>,
     connection: Dedicated,
     /// The lease, and the value of `Status::server_changes` when it was taken.
     lease: Option<(Lease, u32)>,
@@ -45,9 +45,9 @@ struct Held {
 }
 
 impl LeaseHolder {
-    pub fn new(shared: Arc<Shared>, database: &Database) -> Self {
+    pub fn new(context: Arc<SenderContext>, database: &Database) -> Self {
         Self {
-            shared,
+            context,
             connection: Dedicated::new(database, Duration::from_secs(4)),
             lease: None,
             held: HashMap::default(),
@@ -72,7 +72,7 @@ impl LeaseHolder {
                         held.mailbox.notify.notify_one();
                     }
                 }
-                () = self.shared.matcher.webhooks_changed.notified() => {}
+                () = self.context.matcher.webhooks_changed.notified() => {}
                 () = stop.cancelled(), if !is_stopping => is_stopping = true,
                 Some(first) = self.workers.join_next() => {
                     for ended in std::iter::once(first).chain(std::iter::from_fn(|| self.workers.try_join_next())) {
@@ -101,7 +101,7 @@ impl LeaseHolder {
     async fn round(&mut self, is_stopping: bool) -> Result<()> {
         let (lease, share) = self.renew(is_stopping).await?;
         if !self.finished.is_empty() {
-            self.shared.recorder.flush().await?;
+            self.context.recorder.flush().await?;
             let finished = self.finished.clone();
             self.connection
                 .read_committed(async move |db| lease.release(db, &finished).await)
@@ -110,7 +110,7 @@ impl LeaseHolder {
                 self.drop_webhook(id);
             }
         }
-        let mut stale = self.shared.matcher.take_stale().filter(|_| !self.must_reload_all);
+        let mut stale = self.context.matcher.take_stale().filter(|_| !self.must_reload_all);
         let running = self.held.values().filter(|held| !held.is_stopping).count();
         if !is_stopping && running < share {
             let wanted = (share - running).min(CLAIM_BATCH);
@@ -146,7 +146,7 @@ impl LeaseHolder {
     async fn renew(&mut self, is_stopping: bool) -> Result<(Lease, usize)> {
         loop {
             let began = Instant::now();
-            let server_changes = self.shared.status.server_changes();
+            let server_changes = self.context.status.server_changes();
             if let Some((lease, _)) =
                 self.lease.as_mut().filter(|(_, taken_at)| *taken_at == server_changes)
             {
@@ -158,7 +158,7 @@ impl LeaseHolder {
                     .read_committed(async move |db| lease.renew(db, held).await)
                     .await?
                 {
-                    *self.shared.safe_until.lock() =
+                    *self.context.safe_until.lock() =
                         began + lease::TERM - http_client::TIMEOUT - SAFETY_MARGIN;
                     return Ok((lease, share));
                 }
@@ -181,21 +181,21 @@ impl LeaseHolder {
                 .connection
                 .read_committed(async move |db| Lease::take(db, server).await)
                 .await?;
-            self.shared.recorder.restart(lease);
+            self.context.recorder.restart(lease);
             self.lease = Some((lease, server_changes));
         }
     }
 
     /// Starts a worker for this webhook, or gives the running one its new configuration.
     fn hold(&mut self, webhook: Webhook) {
-        let shared = &self.shared;
+        let context = &self.context;
         let webhook = Arc::new(webhook);
         let mailbox =
             self.held.get(&webhook.id).map_or_else(Arc::default, |held| held.mailbox.clone());
-        shared.matcher.put(mailbox.clone(), webhook.clone());
+        context.matcher.put(mailbox.clone(), webhook.clone());
         self.held.entry(webhook.id).or_insert_with(|| {
             let worker =
-                self.workers.spawn(Worker::new(shared.clone(), mailbox.clone(), webhook).run());
+                self.workers.spawn(Worker::new(context.clone(), mailbox.clone(), webhook).run());
             Held { mailbox, worker, is_stopping: false }
         });
     }
@@ -211,7 +211,7 @@ impl LeaseHolder {
     fn drop_webhook(&mut self, id: Uuid) {
         if let Some(held) = self.held.remove(&id) {
             held.worker.abort();
-            self.shared.matcher.remove(id);
+            self.context.matcher.remove(id);
         }
     }
 }

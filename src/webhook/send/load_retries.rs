@@ -6,9 +6,9 @@ use std::time::Duration;
 use chrono::{DateTime, TimeDelta, Utc};
 use uuid::Uuid;
 
+use super::context::SenderContext;
 use super::job::{Content, Job};
 use super::retries::Retries;
-use super::shared::Shared;
 use crate::event::EventId;
 use crate::infra::db::{self, OutageLog, ServerId};
 use crate::infra::error::Result;
@@ -34,16 +34,16 @@ struct Row {
 ///
 /// If the database is unavailable, the result has no jobs and says to look again soon.
 pub(super) async fn load(
-    shared: &Shared,
+    context: &SenderContext,
     webhook_id: Uuid,
     is_active: bool,
     in_flight: Vec<Uuid>,
 ) -> Retries {
     let load = async {
         // The rows must show the outcome of every attempt that has finished.
-        shared.recorder.flush().await?;
-        let server = shared.pool.database().server();
-        let db = &mut *shared.pool.acquire().await?;
+        context.recorder.flush().await?;
+        let server = context.pool.database().server();
+        let db = &mut *context.pool.acquire().await?;
         let query = sqlx::query_as(include_str!("sql/due.sql"))
             .bind(webhook_id)
             .bind(in_flight)

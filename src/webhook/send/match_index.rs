@@ -12,8 +12,8 @@ use uuid::Uuid;
 
 use super::mailbox::{Config, Mailbox};
 use crate::access::AccessCache;
-use crate::changes::{Changes, Kind};
 use crate::event::{EventId, Filter, Route, TypePattern};
+use crate::journal::{Changes, Kind};
 use crate::poll::Update;
 use crate::tail::NewEvents;
 use crate::webhook::Webhook;

@@ -7,6 +7,7 @@
 //!    trip between its requests.
 
 mod attempt;
+mod context;
 mod http_client;
 mod in_flight;
 mod job;
@@ -18,7 +19,6 @@ mod match_index;
 mod recorder;
 mod retries;
 mod sender;
-mod shared;
 mod worker;
 mod worker_state;
 

@@ -6,21 +6,21 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::context::SenderContext;
 use super::http_client::HttpClient;
 use super::lease_holder::LeaseHolder;
 use super::match_index::Matcher;
 use super::recorder::Recorder;
-use super::shared::Shared;
 use crate::infra::db::Pool;
 use crate::infra::keys::Cipher;
 use crate::poll::Caches;
 
-pub struct Sender(Arc<Shared>);
+pub struct Sender(Arc<SenderContext>);
 
 impl Sender {
     /// `pool` is for loading retries.
     pub fn new(caches: Caches, pool: Pool, cipher: Arc<Cipher>, http: HttpClient) -> Self {
-        Self(Arc::new(Shared {
+        Self(Arc::new(SenderContext {
             matcher: Matcher::new(caches.access, caches.tail.cursor()),
             status: caches.status,
             tail: caches.tail,
@@ -34,13 +34,13 @@ impl Sender {
 
     /// Runs until `stop`. It then finishes the attempts in flight, and releases every webhook to the other nodes.
     pub async fn run(self, stop: CancellationToken) {
-        let Self(shared) = self;
-        let updates = shared.status.updates();
-        let database = shared.pool.database();
+        let Self(context) = self;
+        let updates = context.status.updates();
+        let database = context.pool.database();
         tokio::select! {
-            () = shared.matcher.follow(updates) => {}
-            () = shared.recorder.run(database) => {}
-            () = LeaseHolder::new(shared.clone(), database).run(stop) => {}
+            () = context.matcher.follow(updates) => {}
+            () = context.recorder.run(database) => {}
+            () = LeaseHolder::new(context.clone(), database).run(stop) => {}
         }
     }
 }

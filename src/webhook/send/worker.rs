@@ -13,12 +13,12 @@ use tokio::time::{Instant, sleep};
 use uuid::Uuid;
 
 use super::attempt::{self, Finished, Target};
+use super::context::SenderContext;
 use super::http_client::KEEP_ALIVE;
 use super::job::Job;
 use super::load_retries;
 use super::mailbox::{Config, Mailbox};
 use super::recorder::{Record, WebhookProgress};
-use super::shared::Shared;
 use super::worker_state::{Action, Rules, WorkerState};
 use crate::event::EventId;
 use crate::infra::error::Error;
@@ -30,7 +30,7 @@ use crate::webhook::Webhook;
 const RELEASE_PAGE_AFTER: Duration = Duration::from_secs(1);
 
 pub(super) struct Worker {
-    shared: Arc<Shared>,
+    context: Arc<SenderContext>,
     mailbox: Arc<Mailbox>,
     state: WorkerState,
     config: Config,
@@ -43,7 +43,7 @@ pub(super) struct Worker {
 
 impl Worker {
     /// The worker starts with no grant, and sends nothing until it has read one from its mailbox.
-    pub fn new(shared: Arc<Shared>, mailbox: Arc<Mailbox>, webhook: Arc<Webhook>) -> Self {
+    pub fn new(context: Arc<SenderContext>, mailbox: Arc<Mailbox>, webhook: Arc<Webhook>) -> Self {
         let Webhook { id, cursor, last_success_at, failing_since, missed_events_before, .. } =
             *webhook;
         let progress =
@@ -51,9 +51,9 @@ impl Worker {
         let config = Config { webhook, grant: None };
         Self {
             state: WorkerState::new(id, rules(&config), progress),
-            target: Target::new(&shared, &config.webhook),
-            reader: reader(&shared, &config.webhook, cursor),
-            shared,
+            target: Target::new(&context, &config.webhook),
+            reader: reader(&context, &config.webhook, cursor),
+            context,
             mailbox,
             config,
             attempts: JoinSet::new(),
@@ -72,11 +72,11 @@ impl Worker {
             while let Some(record) = self.state.take_pending_record(now) {
                 self.save(Some(record));
             }
-            match self.state.next_action(now, || self.shared.may_send()) {
+            match self.state.next_action(now, || self.context.may_send()) {
                 Action::ReadEvent => self.read_event(now).await,
                 Action::LoadRetries { is_active, in_flight } => {
                     let retries =
-                        Box::pin(load_retries::load(&self.shared, id, is_active, in_flight)).await;
+                        Box::pin(load_retries::load(&self.context, id, is_active, in_flight)).await;
                     self.state.on_retries_loaded(retries);
                 }
                 Action::Send(job) => self.send(job),
@@ -92,7 +92,7 @@ impl Worker {
     fn read_mailbox(&mut self, now: DateTime<Utc>) {
         // The matcher writes to the mailbox before it moves `matched_to`, so this reads `matched_to` first.
         // In the other order, the worker could skip an event that was matched between the two reads.
-        let matched_to = self.state.is_caught_up().then(|| self.shared.matcher.matched_to());
+        let matched_to = self.state.is_caught_up().then(|| self.context.matcher.matched_to());
         let updates = self.mailbox.take();
         if let Some(matched_to) = matched_to {
             self.reader.skip_to(updates.events_after.unwrap_or(matched_to));
@@ -105,8 +105,8 @@ impl Worker {
         }
         if let Some(config) = updates.config {
             if config.webhook.version != self.config.webhook.version {
-                self.target = Target::new(&self.shared, &config.webhook);
-                self.reader = reader(&self.shared, &config.webhook, self.reader.cursor());
+                self.target = Target::new(&self.context, &config.webhook);
+                self.reader = reader(&self.context, &config.webhook, self.reader.cursor());
             }
             self.state.on_config(rules(&config), config.webhook.has_retries, now);
             self.config = config;
@@ -161,7 +161,7 @@ impl Worker {
         let may_reuse_connection = self.answered_at.is_some_and(|at| at.elapsed() < KEEP_ALIVE);
         let request = self.target.request(&job, grant, may_reuse_connection);
         self.attempts.spawn(attempt::make(
-            self.shared.http.clone(),
+            self.context.http.clone(),
             job,
             self.config.webhook.version,
             request,
@@ -190,7 +190,7 @@ impl Worker {
         let record = finished.into_record(&self.config.webhook);
         if let Some(pause) = self.state.on_attempt_finished(&record, version, is_gone, Utc::now()) {
             tracing::warn!(webhook = %pause.webhook_id, reason = pause.reason, "pausing a webhook");
-            self.shared.recorder.pause(pause);
+            self.context.recorder.pause(pause);
         }
         self.save(Some(record));
     }
@@ -200,7 +200,7 @@ impl Worker {
         let saved_cursor = self.state.saved_cursor();
         let progress = self.state.progress(self.reader.cursor());
         if record.is_some() || progress.cursor != saved_cursor {
-            self.shared.recorder.note(self.config.webhook.id, progress, record);
+            self.context.recorder.note(self.config.webhook.id, progress, record);
         }
     }
 }
@@ -214,9 +214,9 @@ fn rules(Config { webhook, grant }: &Config) -> Rules {
     }
 }
 
-fn reader(shared: &Shared, webhook: &Webhook, cursor: EventId) -> Reader {
+fn reader(context: &SenderContext, webhook: &Webhook, cursor: EventId) -> Reader {
     let mut reader =
-        Reader::new(shared.tail.clone(), &webhook.organization, &[webhook.feed()], None);
+        Reader::new(context.tail.clone(), &webhook.organization, &[webhook.feed()], None);
     reader.skip_to(cursor);
     reader
 }

@@ -2,8 +2,12 @@
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use tokio::process::Command;
+use tokio::time::timeout;
+
+use super::DEADLINE;
 
 static DIRECTORY: LazyLock<PathBuf> = LazyLock::new(|| {
     if let Some(directory) = std::env::var_os("FEEDGATE_POSTGRES_BIN") {
@@ -22,7 +26,7 @@ pub fn postgres_program(name: &str) -> Command {
 
 /// Runs a command that must succeed, and returns what it printed.
 pub async fn succeed(command: &mut Command) -> String {
-    let output = command.output().await.unwrap();
+    let output = timeout(DEADLINE, command.output()).await.expect("the command ends").unwrap();
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
@@ -47,7 +51,10 @@ pub fn shifted_clock(seconds: i64) -> Vec<(&'static str, String)> {
 }
 
 /// A port below those that the system hands out by itself, so that it stays free across a restart.
+///
+/// No port is given twice, because its first taker may not be listening yet.
 pub fn free_port() -> u16 {
+    static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(10_000..19_000).into());
     let is_free = |port: &u16| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok();
-    (0..1000).map(|_| fastrand::u16(10_000..20_000)).find(is_free).unwrap()
+    (0..1000).map(|_| NEXT.fetch_add(1, Ordering::Relaxed)).find(is_free).unwrap()
 }

@@ -19,7 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::frames::{self, End, Frames};
 use super::message::{self, Close, Dialect};
 use super::protocol::{Action, Protocol, SHUTDOWN_TIMEOUT};
-use super::task::{self, Done, StartOperation};
+use super::start_operation::{self, Done, StartOperation};
 use super::timer::Timer;
 use crate::api::graphql::{OperationKind, Params};
 use crate::api::state::Api;
@@ -135,7 +135,7 @@ impl Connection {
         match action {
             Action::Nothing => {}
             Action::Authenticate { authorization } => {
-                self.spawn(task::authenticate(self.api.clone(), authorization))
+                self.spawn(start_operation::authenticate(self.api.clone(), authorization))
             }
             Action::Start { id, payload } => self.start_operation(cx, id, payload)?,
             Action::Stop { id, reply } => {

@@ -12,7 +12,7 @@ mod frames;
 mod handshake;
 mod message;
 mod protocol;
-mod task;
+mod start_operation;
 mod timer;
 
 pub(super) use handshake::upgrade;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use chrono::TimeDelta;
 use sqlx::PgConnection;
 
-use super::retention::Retention;
+use super::retention_period::Retention;
 use crate::event::EventId;
 use crate::infra::db::batch::Step;
 use crate::infra::error::Result;

@@ -13,7 +13,7 @@ use crate::infra::keys::Cipher;
 use crate::poll::{Health, Status};
 use crate::tail::Tail;
 
-pub(super) struct Shared {
+pub(super) struct SenderContext {
     pub status: Arc<Status>,
     pub tail: Arc<Tail>,
     /// For loading retries.
@@ -26,7 +26,7 @@ pub(super) struct Shared {
     pub safe_until: Mutex<Instant>,
 }
 
-impl Shared {
+impl SenderContext {
     /// Whether an attempt may start now.
     pub fn may_send(&self) -> bool {
         Instant::now() < *self.safe_until.lock()
