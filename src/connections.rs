@@ -7,8 +7,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
 
+use foldhash::HashSet;
 use parking_lot::Mutex;
 use slab::Slab;
+
+use crate::infra::metrics::METRICS;
+use crate::journal::ChangeKey;
 
 #[derive(Default)]
 pub struct Connections {
@@ -17,8 +21,8 @@ pub struct Connections {
 }
 
 struct Entry {
-    /// The key of its organization's feed. `None` until the connection has shown a token.
-    organization: Option<i64>,
+    /// The changes that concern it. `None` until the connection has shown a token.
+    change_keys: Option<[ChangeKey; 3]>,
     waker: Waker,
 }
 
@@ -30,7 +34,7 @@ pub struct Registration {
 
 impl Connections {
     pub fn register(self: &Arc<Self>, waker: Waker) -> Registration {
-        let index = self.entries.lock().insert(Entry { organization: None, waker });
+        let index = self.entries.lock().insert(Entry { change_keys: None, waker });
         Registration { connections: self.clone(), index }
     }
 
@@ -46,23 +50,26 @@ impl Connections {
     }
 
     pub fn wake_all(&self) {
-        self.wake_organizations(|_| true);
+        self.wake(|_| true);
     }
 
-    /// Wakes the connections of the chosen organizations, and those that have no organization yet.
-    pub fn wake_organizations(&self, is_chosen: impl Fn(i64) -> bool) {
-        for (_, entry) in self.entries.lock().iter() {
-            if entry.organization.is_none_or(&is_chosen) {
-                entry.waker.wake_by_ref();
-            }
+    /// Wakes the connections that these changes concern.
+    pub fn wake_concerned(&self, changed: &HashSet<ChangeKey>) {
+        self.wake(|entry| entry.change_keys.iter().flatten().any(|key| changed.contains(key)));
+    }
+
+    fn wake(&self, is_chosen: impl Fn(&Entry) -> bool) {
+        for (_, entry) in self.entries.lock().iter().filter(|(_, entry)| is_chosen(entry)) {
+            METRICS.connections_woken.inc();
+            entry.waker.wake_by_ref();
         }
     }
 }
 
 impl Registration {
-    /// From now on, the changes of other organizations do not wake this connection.
-    pub fn set_organization(&self, feed_key: i64) {
-        self.connections.entries.lock()[self.index].organization = Some(feed_key);
+    /// From now on, these changes wake the connection. It must check its token once more after this call.
+    pub fn set_change_keys(&self, keys: [ChangeKey; 3]) {
+        self.connections.entries.lock()[self.index].change_keys = Some(keys);
     }
 }
 

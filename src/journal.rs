@@ -2,15 +2,18 @@
 //!
 //! Triggers write it, and number its rows without gaps. Every node follows it to keep its caches current.
 
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
 use sqlx::PgConnection;
 
 use crate::infra::db::batch::ExpiredRows;
 use crate::infra::error::Result;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, sqlx::Type)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, sqlx::Type)]
 #[sqlx(type_name = "text", rename_all = "lowercase")]
 pub enum Kind {
-    /// Its issuer or its catalogue.
+    /// Its settings or its catalogue, or its deletion.
     Organization,
     Client,
     Revocation,
@@ -23,6 +26,23 @@ pub struct Change {
     pub kind: Kind,
     pub organization: String,
     pub key: String,
+}
+
+/// A hash of what a change is about, such as one client. A connection keeps those that concern it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ChangeKey(u64);
+
+impl ChangeKey {
+    /// `key` is the client's id, the revoked user's id, or else the organization's id again.
+    pub fn new(kind: Kind, organization: &str, key: &str) -> Self {
+        Self(FixedState::default().hash_one((kind, organization, key)))
+    }
+}
+
+impl Change {
+    pub fn change_key(&self) -> ChangeKey {
+        ChangeKey::new(self.kind, &self.organization, &self.key)
+    }
 }
 
 #[derive(Debug)]

@@ -26,7 +26,9 @@
 //! | [`catalogue`] | An organization's event types |
 //! | [`scope`], [`journal`] | The names of permissions; the journal of access changes |
 //! | [`event`] | An event's id, route and envelope, and filters. No I/O |
-//! | [`infra`] | Database connections, encryption, hashes, metrics and the error type |
+//! | [`resources`] | The node's memory, CPU and connections, as budgets that callers share |
+//! | [`limits`] | Every limit that the docs state |
+//! | [`infra`] | Database connections, budgets, encryption, hashes, metrics and the error type |
 //!
 //! The library exists for the binary and its tests, and promises no stable interface.
 
@@ -40,12 +42,14 @@ pub mod feed;
 pub mod idempotency;
 pub mod infra;
 pub mod journal;
+pub mod limits;
 pub mod log;
 pub mod maintenance;
 pub mod node;
 pub mod poll;
 pub mod publish;
 pub mod replay;
+pub mod resources;
 pub mod scope;
 pub mod service;
 pub mod tail;

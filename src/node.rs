@@ -7,8 +7,6 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Context;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use quick_cache::sync::Cache;
 use sqlx::Connection;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::{SetOnce, mpsc};
@@ -19,12 +17,13 @@ use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
 use crate::access::{RateLimiter, Refresher, TokenSigner};
-use crate::infra::db::{self, ConnectionBudget, Connector, Database, Pool};
+use crate::infra::db::{self, Connector, Database, Pool, PoolSizes};
 use crate::infra::keys::{Keyring, MasterKey};
 use crate::log::retention_period::Retention;
 use crate::log::{Appender, History, Writer};
 use crate::poll::{self, Caches, Poller};
 use crate::publish::outbox::Drainer;
+use crate::resources::{MemorySize, Resources};
 use crate::service::Gateway;
 use crate::tail::Tail;
 use crate::webhook::AddressGuard;
@@ -33,6 +32,7 @@ use crate::{api, maintenance};
 
 /// Room for every client of a restarted node to connect at once.
 const BACKLOG: u32 = 8192;
+const METRICS_CONNECTIONS: usize = 16;
 /// Orchestrators usually kill a process 30 s after SIGTERM, so this is shorter.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -41,7 +41,8 @@ pub struct Settings {
     pub database: Connector,
     /// For migrations and LISTEN, which do not work through a pooler.
     pub direct_database: Connector,
-    pub database_connections: ConnectionBudget,
+    pub database_connections: PoolSizes,
+    pub memory: MemorySize,
     pub master_key: MasterKey,
     pub listen: SocketAddr,
     pub metrics_listen: Option<SocketAddr>,
@@ -70,24 +71,33 @@ pub struct Node {
 impl Node {
     /// Migrates the database and starts every task. The health probes are answered while it does so.
     pub async fn start(settings: Settings) -> anyhow::Result<Self> {
-        raise_descriptor_limit();
-        let http =
-            HttpClient::new(settings.address_guard.clone(), settings.webhook_ca_file.as_deref())?;
+        let resources = Arc::new(Resources::new(settings.memory));
+        let http = HttpClient::new(
+            settings.address_guard.clone(),
+            resources.lookups.clone(),
+            settings.webhook_ca_file.as_deref(),
+        )?;
 
         let listener = listen(settings.listen)?;
         let address = listener.local_addr()?;
         let routes = api::Routes::default();
         let stop_http = CancellationToken::new();
         let mut finishing_tasks = JoinSet::new();
-        finishing_tasks.spawn(api::serve(listener, routes.clone(), stop_http.clone()));
-        tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "starting");
+        finishing_tasks.spawn(api::serve(
+            listener,
+            routes.clone(),
+            resources.unidentified_connections,
+            stop_http.clone(),
+        ));
+        tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), memory_bytes = settings.memory.bytes(), "starting");
         let keyring =
             prepare_database(&settings.direct_database, &settings.master_key, settings.retention)
                 .await?;
 
         let database = Database::new(settings.database);
-        let budget = settings.database_connections;
-        let history = Arc::new(History::new(&database, budget.history));
+        let pool_sizes = settings.database_connections;
+        let history =
+            Arc::new(History::new(&database, pool_sizes.history, resources.memory.clone()));
         let caches = Caches {
             status: Arc::default(),
             access: Arc::default(),
@@ -102,7 +112,7 @@ impl Node {
             Poller::start(&database, caches.clone(), refresher_handle, own_batches).await?.run(),
         );
 
-        let pool = Pool::new(&database, budget.requests);
+        let pool = Pool::new(&database, pool_sizes.requests);
         let gateway = Arc::new(Gateway {
             pool: pool.clone(),
             status: caches.status.clone(),
@@ -117,7 +127,8 @@ impl Node {
             token_failures: Default::default(),
             cipher: keyring.secrets().into(),
             guard: settings.address_guard,
-            webhook_filters: Cache::new(1024),
+            webhook_filters: Default::default(),
+            resources: resources.clone(),
             is_stopping: false.into(),
         });
 
@@ -132,7 +143,12 @@ impl Node {
             let listener = listen(address)?;
             tracing::info!(address = %listener.local_addr()?, "serving metrics");
             let routes = SetOnce::new_with(Some(api::metrics_routes(gateway.clone())));
-            loops.spawn(api::serve(listener, routes.into(), CancellationToken::new()));
+            loops.spawn(api::serve(
+                listener,
+                routes.into(),
+                METRICS_CONNECTIONS,
+                CancellationToken::new(),
+            ));
         }
 
         let hand_over = CancellationToken::new();
@@ -140,8 +156,8 @@ impl Node {
             Drainer::new(&node_id, caches.status.clone(), caches.access.clone(), appender());
         finishing_tasks.spawn(drainer.run(hand_over.clone()));
         if settings.send_webhooks {
-            let retries = Pool::new(&database, budget.webhook_retries);
-            let sender = Sender::new(caches, retries, gateway.cipher.clone(), http);
+            let retries = Pool::new(&database, pool_sizes.webhook_retries);
+            let sender = Sender::new(caches, resources, retries, gateway.cipher.clone(), http);
             finishing_tasks.spawn(sender.run(hand_over.clone()));
         } else {
             tracing::warn!("this node sends no webhooks");
@@ -226,13 +242,4 @@ fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
         socket.listen(BACKLOG)
     };
     bind().with_context(|| format!("could not listen on {address}"))
-}
-
-/// Each connection needs a file descriptor, and the usual soft limit is only 1,024.
-fn raise_descriptor_limit() {
-    let raised = getrlimit(Resource::RLIMIT_NOFILE)
-        .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
-    if let Err(error) = raised {
-        tracing::debug!(%error, "could not raise the limit on open files");
-    }
 }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use crate::access::Grant;
 use crate::event::{Event, EventId, Feed, Route};
+use crate::infra::budget::{Owner, Reservation};
 use crate::infra::error::{Error, Result};
+use crate::limits;
 use crate::log::{History, Span};
 
-const MAX_LIMIT: i64 = 500;
 /// A page ends early once it is this large, or once this much has been looked through for it.
 const PAGE_BYTES: usize = 4 << 20;
 const SCAN_BYTES: usize = 16 << 20;
@@ -29,14 +30,14 @@ impl Start {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Limit(usize);
+pub struct PageSize(usize);
 
-impl Limit {
+impl PageSize {
     pub const ONE: Self = Self(1);
 
     pub fn new(limit: Option<i64>) -> Result<Self> {
         match limit.unwrap_or(100) {
-            limit @ 1..=MAX_LIMIT => Ok(Self(limit as usize)),
+            limit @ 1..=limits::PAGE_SIZE => Ok(Self(limit as usize)),
             _ => Err(Error::InvalidLimit),
         }
     }
@@ -48,7 +49,7 @@ impl Limit {
 
 pub struct Query<'a> {
     pub start: Start,
-    pub limit: Limit,
+    pub limit: PageSize,
     /// An event must be on all of these feeds. If the list is empty, all of the caller's feeds are read.
     pub feeds: &'a [Feed],
     pub admits: &'a (dyn Fn(&Route) -> bool + Sync),
@@ -59,6 +60,8 @@ pub struct ReplayPage {
     pub has_more: bool,
     /// Where the next page starts. It may lie beyond the last event, past events that the filters left out.
     pub resume_cursor: EventId,
+    /// The memory that `events` hold.
+    pub memory: Reservation,
 }
 
 impl ReplayPage {
@@ -68,16 +71,20 @@ impl ReplayPage {
 }
 
 pub async fn page(history: &History, caller: &Grant, query: Query<'_>) -> Result<ReplayPage> {
-    let Query { mut start, limit: Limit(limit), feeds, admits } = query;
+    let Query { mut start, limit: PageSize(limit), feeds, admits } = query;
     let source = feeds.first().map_or_else(|| caller.feeds(), |feed| vec![*feed]);
     let wanted = |event: &Route| {
         feeds.iter().all(|feed| event.reaches(*feed)) && caller.sees(event) && admits(event)
     };
+    let owner = caller.owner();
     let mut page = ReplayPage {
         events: Vec::with_capacity(limit),
         has_more: true,
         resume_cursor: EventId::MIN,
+        memory: history.memory().empty(owner),
     };
+    // The reply needs memory too, so a caller that has little to spare gets a short page.
+    let max_page_bytes = (history.memory().spare(owner) / 4).clamp(1, PAGE_BYTES);
     let mut page_bytes = 0;
     let mut scanned_events = 0;
     let mut scanned_bytes = 0;
@@ -92,7 +99,7 @@ pub async fn page(history: &History, caller: &Grant, query: Query<'_>) -> Result
             Start::Since(after) => Span { after, ..all },
             Start::Before(before) => Span { before, newest_first: true, ..all },
         };
-        let read = history.turn(&caller.organization.id).await.read(&source, span).await?;
+        let (read, mut memory) = history.turn(owner).await?.read(&source, span).await?;
         if let Start::Since(since) = start {
             since.check_not_after(read.latest)?;
             read.check_kept(since)?;
@@ -101,10 +108,11 @@ pub async fn page(history: &History, caller: &Grant, query: Query<'_>) -> Result
         // Retention is about to remove the events at or below the watermark, so they are not returned.
         for event in read.events.iter().filter(|event| event.id > read.watermark) {
             if wanted(&event.route) {
-                if page.events.len() == limit || page_bytes >= PAGE_BYTES {
+                if page.events.len() == limit || page_bytes >= max_page_bytes {
                     return Ok(page);
                 }
                 page_bytes += event.envelope.len();
+                page.memory.merge(memory.split_off(event.memory_bytes()));
                 page.events.push(event.clone());
                 page.resume_cursor = event.id;
             }
@@ -133,8 +141,8 @@ pub async fn page(history: &History, caller: &Grant, query: Query<'_>) -> Result
 /// Reads the event with this id. The caller must check its visibility, including its organization.
 pub async fn find(
     history: &History,
-    organization: &str,
+    owner: Owner,
     id: EventId,
-) -> Result<Option<Arc<Event>>> {
-    Ok(history.turn(organization).await.events_by_id(&[id]).await?.pop())
+) -> Result<Option<(Arc<Event>, Reservation)>> {
+    history.turn(owner).await?.read_one(id).await
 }

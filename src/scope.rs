@@ -70,6 +70,10 @@ impl Scopes {
         &self.names
     }
 
+    pub fn stored_bytes(&self) -> usize {
+        self.names.stored_bytes()
+    }
+
     #[inline]
     pub fn reads_all(&self) -> bool {
         self.reads_all

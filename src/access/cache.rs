@@ -30,6 +30,10 @@ struct Tables {
     organizations: HashMap<CompactString, Arc<Organization>>,
     clients: HashMap<Uuid, Arc<Client>>,
     revocations: HashMap<UserKey, Revocation>,
+    /// The journal number at which each organization's webhooks last changed. For an organization that is
+    /// not here, it is `loaded_at`.
+    webhooks_changed_at: HashMap<CompactString, i64>,
+    loaded_at: i64,
 }
 
 impl AccessCache {
@@ -45,7 +49,7 @@ impl AccessCache {
         let revocations = revocation::load(db, None).await?;
         let organizations = organization::load_all(db).await?;
 
-        let mut tables = Tables::default();
+        let mut tables = Tables { loaded_at: journal_number, ..Tables::default() };
         tables.insert(organizations, clients, revocations);
         *self.tables.write() = tables;
         self.journal_number.store(journal_number, Ordering::Release);
@@ -62,6 +66,7 @@ impl AccessCache {
         let mut client_ids = Vec::new();
         let mut users = Vec::new();
         let mut organization_ids = HashSet::default();
+        let mut with_changed_webhooks = HashSet::default();
         for Change { kind, organization, key } in changes {
             match kind {
                 Kind::Client => {
@@ -75,19 +80,28 @@ impl AccessCache {
                 Kind::Organization => {
                     organization_ids.insert(organization);
                 }
-                Kind::Webhook | Kind::Erasure => {}
+                Kind::Webhook => {
+                    with_changed_webhooks.insert(organization);
+                }
+                Kind::Erasure => {}
             }
         }
         let clients = client::load(db, Some(&client_ids)).await?;
         let revocations = revocation::load(db, Some(&users)).await?;
         let mut organizations = Vec::new();
-        for id in organization_ids {
+        for &id in &organization_ids {
             let known =
                 self.organization(id).unwrap_or_else(|| Organization::new(id.into()).into());
             organizations.extend(organization::reload(db, &known).await?);
         }
 
         let mut tables = self.tables.write();
+        for id in organization_ids {
+            tables.organizations.remove(id.as_str());
+        }
+        for id in with_changed_webhooks {
+            tables.webhooks_changed_at.insert(id.into(), journal_number);
+        }
         for id in &client_ids {
             tables.clients.remove(id);
         }
@@ -101,6 +115,12 @@ impl AccessCache {
 
     pub fn organization(&self, id: &str) -> Option<Arc<Organization>> {
         self.tables.read().organizations.get(id).cloned()
+    }
+
+    /// A number that rises whenever one of the organization's webhooks changes.
+    pub fn webhooks_version(&self, organization: &str) -> i64 {
+        let tables = self.tables.read();
+        tables.webhooks_changed_at.get(organization).copied().unwrap_or(tables.loaded_at)
     }
 
     pub fn client(&self, id: Uuid) -> Option<Arc<Client>> {

@@ -59,6 +59,12 @@ impl Client {
         self.rate_limit.as_ref().unwrap_or(default)
     }
 
+    /// What it counts for in the limit on the size of an organization's clients.
+    pub fn stored_bytes(&self) -> usize {
+        let limits = self.groups.iter().chain(&self.devices);
+        self.scopes.stored_bytes() + limits.map(Set::stored_bytes).sum::<usize>()
+    }
+
     /// Replaces the secret and returns it; only its hash is kept.
     pub(super) fn renew_secret(&mut self) -> String {
         let secret = format!("fgs_{}", hex::encode(keys::random::<32>()));

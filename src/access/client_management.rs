@@ -5,10 +5,12 @@ use uuid::Uuid;
 
 use super::client::{Client, EnvelopeFormat, select_clients};
 use super::grant::Grant;
+use super::organization;
 use super::rate_limit::RateLimit;
 use crate::event::name::{self, Set};
 use crate::infra::db;
-use crate::infra::error::{Error, Result, sql_state};
+use crate::infra::error::{Error, Result};
+use crate::limits;
 use crate::scope::{self, Scopes};
 
 /// Who is managing clients.
@@ -55,11 +57,11 @@ impl Patch {
         if let Some(scopes) = self.scopes {
             client.scopes = Scopes::parse(scopes)?;
         }
-        let limits = [
+        let lists = [
             ("groups", self.groups, &mut client.groups),
             ("devices", self.devices, &mut client.devices),
         ];
-        for (field, change, limit) in limits {
+        for (field, change, limit) in lists {
             let Some(names) = change else { continue };
             name::check_list(field, names.as_deref().unwrap_or_default(), name::id)?;
             *limit = names.map(Set::from);
@@ -100,12 +102,11 @@ pub async fn create(
     authority.require_rights_of(&client)?;
     let secret = client.renew_secret();
     let mut transaction = db::begin(db).await?;
-    match save(&mut transaction, &client).await {
-        Err(error) if error.has_sql_state(sql_state::FOREIGN_KEY_VIOLATION) => {
-            return Err(Error::NotFound("organization"));
-        }
-        saved => saved?,
-    }
+    organization::lock(&mut transaction, &client.organization).await?;
+    save(&mut transaction, &client).await?;
+    let usage = measure(&mut transaction, &client.organization).await?;
+    limits::CLIENTS.check("clients", usage.clients)?;
+    limits::CLIENT_BYTES.check("clients", usage.bytes)?;
     transaction.commit().await?;
     Ok((client, secret))
 }
@@ -135,10 +136,19 @@ async fn change<T>(
     edit: impl FnOnce(&mut Client) -> Result<T>,
 ) -> Result<(Client, T)> {
     let mut transaction = db::begin(db).await?;
+    if let Some(organization) = authority.organization()? {
+        organization::lock(&mut transaction, organization).await?;
+    }
     let mut client = lock(&mut transaction, authority, id).await?;
+    let bytes_before = client.stored_bytes();
     let outcome = edit(&mut client)?;
     authority.require_rights_of(&client)?;
     save(&mut transaction, &client).await?;
+    // A change that adds nothing, such as a suspension, works even past the limit.
+    if client.stored_bytes() > bytes_before {
+        let usage = measure(&mut transaction, &client.organization).await?;
+        limits::CLIENT_BYTES.check("clients", usage.bytes)?;
+    }
     transaction.commit().await?;
     Ok((client, outcome))
 }
@@ -164,6 +174,22 @@ pub async fn list(db: &mut PgConnection, authority: Authority<'_>) -> Result<Vec
     let statement =
         select_clients!("where $1::text is null or organization = $1 order by organization, id");
     Ok(sqlx::query_as(statement).bind(authority.organization()?).fetch_all(db).await?)
+}
+
+pub async fn ids_of_organization(db: &mut PgConnection, organization: &str) -> Result<Vec<Uuid>> {
+    let select = sqlx::query_scalar("select id from feedgate.clients where organization = $1");
+    Ok(select.bind(organization).fetch_all(db).await?)
+}
+
+struct Usage {
+    clients: usize,
+    bytes: usize,
+}
+
+async fn measure(db: &mut PgConnection, organization: &str) -> Result<Usage> {
+    let query = sqlx::query_as(include_str!("sql/measure_clients.sql")).bind(organization);
+    let (clients, bytes): (i64, i64) = query.fetch_one(db).await?;
+    Ok(Usage { clients: clients as usize, bytes: bytes as usize })
 }
 
 async fn save(db: &mut PgConnection, client: &Client) -> Result<()> {

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::token::User;
-use super::{Client, EnvelopeFormat, Organization};
+use super::{Client, EnvelopeFormat, Organization, RateLimit};
 use crate::event::name::{Set, within};
 use crate::event::{Feed, Route, partner_envelope};
+use crate::infra::budget::{Owner, OwnerKind};
 use crate::infra::digest;
 use crate::infra::error::{Error, Problem, Result};
+use crate::journal::{ChangeKey, Kind};
 use crate::scope::Scopes;
 
 /// A caller's rights at this moment.
@@ -135,6 +137,35 @@ impl Grant {
         }
     }
 
+    pub fn rate_limit(&self) -> &RateLimit {
+        self.backend().map_or(self.organization.user_rate_limit(), |client| client.rate_limit())
+    }
+
+    /// Whom this caller's use of the node is counted against.
+    pub fn owner(&self) -> Owner {
+        let kind = if self.user.is_some() { OwnerKind::User } else { OwnerKind::Client };
+        self.organization.owner(kind, self.subject())
+    }
+
+    /// The changes that can end this grant, or that make its connection drop events. Any other change only
+    /// affects later events, and is noticed when the next one is sent.
+    pub fn change_keys(&self) -> [ChangeKey; 3] {
+        let organization = self.organization.id.as_str();
+        let erasure = ChangeKey::new(Kind::Erasure, organization, organization);
+        let origin = match &self.client {
+            Some(client) => ChangeKey::new(Kind::Client, organization, &client.id.to_string()),
+            None => ChangeKey::new(Kind::Organization, organization, organization),
+        };
+        let revocation =
+            self.user.as_ref().map(|it| ChangeKey::new(Kind::Revocation, organization, &it.id));
+        [erasure, origin, revocation.unwrap_or(origin)]
+    }
+
+    /// The memory of what the token itself brought. The client and the organization are shared.
+    pub fn memory_bytes(&self) -> usize {
+        self.user.as_ref().map_or(0, |user| user.groups.stored_bytes() + self.scopes.stored_bytes())
+    }
+
     /// An envelope as this client takes it on webhooks and REST replay.
     pub fn format_envelope<'a>(&self, envelope: &'a str) -> Cow<'a, str> {
         match self.backend() {
@@ -167,6 +198,16 @@ impl Grant {
 
     pub fn require_devices(&self, wanted: Option<&Set>) -> Result<()> {
         require_inside("devices", wanted, self.device_limit())
+    }
+}
+
+/// Names the caller for an operator.
+impl std::fmt::Display for Grant {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match (&self.user, &self.client) {
+            (Some(user), _) => write!(f, "user {:?}", user.id),
+            (None, client) => write!(f, "client {:?}", client.as_ref().map_or("", |it| &it.name)),
+        }
     }
 }
 

@@ -5,24 +5,75 @@ use std::sync::Arc;
 use compact_str::CompactString;
 use sqlx::PgConnection;
 use sqlx::types::Json;
+use uuid::Uuid;
 
-use super::Issuer;
+use super::{Issuer, RateLimit};
 use crate::catalogue::{self, BuiltIn, Catalogue};
 use crate::event::{Feed, name};
+use crate::infra::budget::{Owner, OwnerKind};
 use crate::infra::db;
+use crate::infra::db::batch::Step;
 use crate::infra::error::{Error, Result, sql_state};
+use crate::infra::metrics::{METRICS, OrganizationMetrics};
 
 pub struct Organization {
     pub id: CompactString,
     pub feed: Feed,
     pub catalogue: Catalogue,
     pub issuer: Option<Arc<Issuer>>,
+    user_rate_limit: Option<RateLimit>,
+    pub metrics: Arc<OrganizationMetrics>,
+}
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    id: String,
+    issuer: Option<Json<Issuer>>,
+    user_rate_limit: Option<RateLimit>,
+}
+
+/// An organization as `feedgate org list` shows it.
+#[derive(sqlx::FromRow)]
+pub struct Summary {
+    pub id: String,
+    /// Its identity provider's `iss`.
+    pub issuer: Option<String>,
+    pub user_rate_limit: Option<RateLimit>,
+    pub clients: i64,
+    pub webhooks: i64,
+    pub event_types: i64,
 }
 
 impl Organization {
-    /// With an empty catalogue and no issuer.
+    /// With an empty catalogue and the default settings.
     pub fn new(id: CompactString) -> Self {
-        Self { feed: Feed::organization(&id), id, catalogue: Catalogue::default(), issuer: None }
+        Self {
+            feed: Feed::organization(&id),
+            metrics: METRICS.organizations.get(&id),
+            id,
+            catalogue: Catalogue::default(),
+            issuer: None,
+            user_rate_limit: None,
+        }
+    }
+
+    fn of_row(row: Row, catalogue: Catalogue) -> Self {
+        Self {
+            catalogue,
+            issuer: row.issuer.map(|Json(issuer)| Arc::new(issuer)),
+            user_rate_limit: row.user_rate_limit,
+            ..Self::new(row.id.into())
+        }
+    }
+
+    /// The limit for each of its users.
+    pub fn user_rate_limit(&self) -> &RateLimit {
+        self.user_rate_limit.as_ref().unwrap_or(RateLimit::for_users())
+    }
+
+    /// One of this organization's callers, as the budgets know it.
+    pub fn owner(&self, kind: OwnerKind, caller: Uuid) -> Owner {
+        Owner::new(self.feed.key, kind, caller)
     }
 }
 
@@ -44,7 +95,8 @@ pub async fn exists(db: &mut PgConnection, id: &str) -> Result<bool> {
     Ok(sqlx::query_scalar(statement).bind(id).fetch_one(db).await?)
 }
 
-/// Keeps others from changing the organization's catalogue until the transaction ends.
+/// Keeps others from adding to the organization's catalogue, clients or webhooks until the transaction ends.
+/// Take it before the lock on any of its clients.
 pub async fn lock(db: &mut PgConnection, id: &str) -> Result<()> {
     let lock = sqlx::query("select from feedgate.organizations where id = $1 for no key update");
     lock.bind(id).fetch_optional(db).await?.ok_or(Error::NotFound("organization"))?;
@@ -74,14 +126,47 @@ pub async fn set_issuer(db: &mut PgConnection, id: &str, issuer: Option<&Issuer>
     }
 }
 
+pub async fn set_user_rate_limit(db: &mut PgConnection, id: &str, limit: &RateLimit) -> Result<()> {
+    let mut transaction = db::begin(db).await?;
+    lock(&mut transaction, id).await?;
+    let update =
+        sqlx::query("update feedgate.organizations set user_rate_limit = $2 where id = $1");
+    update.bind(id).bind(limit.to_string()).execute(&mut *transaction).await?;
+    Ok(transaction.commit().await?)
+}
+
+pub async fn list(db: &mut PgConnection) -> Result<Vec<Summary>> {
+    Ok(sqlx::query_as(include_str!("sql/list_organizations.sql")).fetch_all(db).await?)
+}
+
+/// Deletes up to `rows` of the organization's revocations.
+pub async fn delete_revocations(db: &mut PgConnection, id: &str, rows: i64) -> Result<Step> {
+    let statement =
+        "delete from feedgate.revocations where organization = $1 and user_id = any(array(
+                       select user_id from feedgate.revocations where organization = $1 limit $2))";
+    let deleted = sqlx::query(statement).bind(id).bind(rows).execute(db).await?;
+    Ok(Step::after(deleted.rows_affected() as usize, rows))
+}
+
+/// Deletes a [locked](lock) organization whose clients are gone, with its catalogue and revocations.
+pub async fn delete(db: &mut PgConnection, id: &str) -> Result<()> {
+    for statement in [
+        "delete from feedgate.event_types where organization = $1",
+        "delete from feedgate.revocations where organization = $1",
+        "delete from feedgate.organizations where id = $1",
+    ] {
+        sqlx::query(statement).bind(id).execute(&mut *db).await?;
+    }
+    Ok(())
+}
+
 pub(super) async fn load_all(db: &mut PgConnection) -> Result<Vec<Organization>> {
-    let select = sqlx::query_as("select id, issuer from feedgate.organizations");
-    let rows: Vec<(String, Option<Json<Issuer>>)> = select.fetch_all(&mut *db).await?;
+    let select = sqlx::query_as("select id, issuer, user_rate_limit from feedgate.organizations");
+    let rows: Vec<Row> = select.fetch_all(&mut *db).await?;
     let mut catalogues = Catalogue::load_all(db).await?;
-    let organization = |(id, issuer): (String, Option<Json<Issuer>>)| Organization {
-        catalogue: catalogues.remove(&id).unwrap_or_default(),
-        issuer: issuer.map(|Json(issuer)| Arc::new(issuer)),
-        ..Organization::new(id.into())
+    let organization = |row: Row| {
+        let catalogue = catalogues.remove(&row.id).unwrap_or_default();
+        Organization::of_row(row, catalogue)
     };
     Ok(rows.into_iter().map(organization).collect())
 }
@@ -91,13 +176,11 @@ pub(super) async fn reload(
     db: &mut PgConnection,
     known: &Organization,
 ) -> Result<Option<Organization>> {
-    let select = sqlx::query_scalar("select issuer from feedgate.organizations where id = $1");
-    let found: Option<Option<Json<Issuer>>> =
-        select.bind(known.id.as_str()).fetch_optional(&mut *db).await?;
-    let Some(issuer) = found else { return Ok(None) };
-    Ok(Some(Organization {
-        catalogue: known.catalogue.reload(db, &known.id).await?,
-        issuer: issuer.map(|Json(issuer)| Arc::new(issuer)),
-        ..Organization::new(known.id.clone())
-    }))
+    let select = sqlx::query_as(
+        "select id, issuer, user_rate_limit from feedgate.organizations where id = $1",
+    );
+    let Some(row) = select.bind(known.id.as_str()).fetch_optional(&mut *db).await? else {
+        return Ok(None);
+    };
+    Ok(Some(Organization::of_row(row, known.catalogue.reload(db, &known.id).await?)))
 }

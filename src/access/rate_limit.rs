@@ -31,7 +31,7 @@ impl RateLimit {
         &LIMIT
     }
 
-    pub(super) fn for_users() -> &'static Self {
+    pub fn for_users() -> &'static Self {
         static LIMIT: LazyLock<RateLimit> = LazyLock::new(|| "100/min".parse().expect("valid"));
         &LIMIT
     }

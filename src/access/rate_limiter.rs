@@ -10,12 +10,14 @@ use quick_cache::sync::Cache;
 use uuid::Uuid;
 
 use super::grant::Grant;
-use super::rate_limit::{RateLimit, Window};
+use super::rate_limit::Window;
 use crate::infra::db::Pool;
 use crate::infra::db::batch::ExpiredRows;
 use crate::infra::error::{Error, Result};
+use crate::infra::metrics::METRICS;
 
 const TAKE_TIMEOUT: Duration = Duration::from_secs(10);
+const REFUSAL_LABEL: &str = "rate_limit";
 const REMEMBERED_SUBJECTS: usize = 50_000;
 
 /// The requests that this node has reserved in one caller's window.
@@ -37,16 +39,30 @@ impl RateLimiter {
         Self { pool, permits: Cache::new(REMEMBERED_SUBJECTS) }
     }
 
-    /// Counts one call against the caller's allowance.
-    pub async fn admit(&self, caller: &Grant) -> Result<()> {
-        let limit = caller.backend().map_or(RateLimit::for_users(), |client| client.rate_limit());
-        for window in &limit.0 {
-            Box::pin(self.take(caller.subject(), *window)).await?;
+    /// Counts calls against the caller's rate limit: all of them, or none in the window that refuses.
+    pub async fn admit(&self, caller: &Grant, calls: usize) -> Result<()> {
+        for window in &caller.rate_limit().0 {
+            Box::pin(self.take(caller, *window, calls as u32)).await?;
         }
         Ok(())
     }
 
-    async fn take(&self, subject: Uuid, window: Window) -> Result<()> {
+    /// Counts a request that was admitted as one call, and has turned out to be `calls` of them.
+    pub async fn admit_more(&self, caller: &Grant, calls: usize) -> Result<()> {
+        if calls <= 1 {
+            return Ok(());
+        }
+        let limit = caller.rate_limit();
+        if limit.0.iter().any(|window| (window.requests as usize) < calls) {
+            METRICS.count_refusal(REFUSAL_LABEL);
+            let cause = format!("counts as {calls} calls, and your rate limit is {limit}");
+            return Err(Error::too_large("query", cause));
+        }
+        self.admit(caller, calls - 1).await
+    }
+
+    async fn take(&self, caller: &Grant, window: Window, calls: u32) -> Result<()> {
+        let subject = caller.subject();
         let shared = self
             .permits
             .get_or_insert_with(&(subject, window), || Ok::<_, Error>(Arc::default()))?;
@@ -54,30 +70,31 @@ impl RateLimiter {
         if permits.window_ends.is_none_or(|end| end <= Instant::now()) {
             *permits = Permits::default();
         }
-        if permits.left == 0 && !permits.is_exhausted {
-            let wanted = i64::from((window.requests / 100).max(1));
+        if permits.left < calls && !permits.is_exhausted {
+            let wanted = i64::from((window.requests / 100).max(calls - permits.left));
             let take = sqlx::query_as(include_str!("sql/take_permits.sql"))
                 .bind(subject)
                 .bind(window.seconds as i32)
                 .bind(wanted);
-            let mut connection = self.pool.acquire().await?;
+            let mut connection = self.pool.acquire_for(caller.owner()).await?;
             let taken = connection.run(TAKE_TIMEOUT, async move |db| {
                 db.read_committed(async move |db| Ok(take.fetch_one(db).await?)).await
             });
             let (used, seconds_left): (i64, f64) = taken.await?;
             let excess = used - i64::from(window.requests);
             *permits = Permits {
-                left: (wanted - excess).clamp(0, wanted) as u32,
+                left: permits.left + (wanted - excess).clamp(0, wanted) as u32,
                 is_exhausted: excess >= 0,
                 window_ends: Some(Instant::now() + Duration::from_secs_f64(seconds_left.max(0.0))),
             };
         }
-        if permits.left == 0 {
+        if permits.left < calls {
+            METRICS.count_refusal(REFUSAL_LABEL);
             let retry_after =
                 permits.window_ends.map_or(Duration::ZERO, |end| end - Instant::now());
             return Err(Error::RateLimited { retry_after });
         }
-        permits.left -= 1;
+        permits.left -= calls;
         Ok(())
     }
 }
@@ -105,6 +122,7 @@ impl FailureLimiter {
         let current = self.0.get(&source).filter(|(window_ends, _)| *window_ends > now);
         let (window_ends, failures) = current.unwrap_or((now + Self::WINDOW, 0));
         if failures >= Self::FAILURES {
+            METRICS.count_refusal("failed_token_requests");
             return Err(Error::RateLimited { retry_after: window_ends - now });
         }
         self.0.insert(source, (window_ends, failures + 1));

@@ -26,7 +26,9 @@ pub fn classify(error: &Error) -> (StatusCode, &'static str) {
         Error::Conflict(_) => (StatusCode::CONFLICT, "conflict"),
         Error::VersionConflict { .. } => (StatusCode::CONFLICT, "version_conflict"),
         Error::IdempotencyKeyReuse => (StatusCode::CONFLICT, "idempotency_key_reuse"),
-        Error::RateLimited { .. } => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
+        Error::RateLimited { .. } | Error::OverBudget(_) => {
+            (StatusCode::TOO_MANY_REQUESTS, "rate_limited")
+        }
         Error::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
         Error::Database(_) if error.is_internal() => {
             (StatusCode::INTERNAL_SERVER_ERROR, "internal_error")

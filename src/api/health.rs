@@ -48,6 +48,9 @@ pub fn metrics_routes(gateway: Arc<Gateway>) -> Router {
 
 async fn metrics(State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
     METRICS.ready.set(gateway.why_not_ready().is_none().into());
+    let memory = &gateway.resources.memory;
+    METRICS.memory_budget_bytes.set(memory.capacity() as i64);
+    METRICS.memory_reserved_bytes.set(memory.reserved() as i64);
     // Metrics matter most during an outage. So if the database does not answer, the scrape still succeeds,
     // with the values that were read last.
     let _ = db::within(Duration::from_secs(1), update_database_metrics(&gateway.pool)).await;

@@ -7,13 +7,17 @@ mod body;
 mod error;
 pub mod graphql;
 mod health;
+mod peer;
 mod playground;
 mod request;
 pub mod rest;
+mod route_label;
 mod routes;
 mod server;
 mod state;
 mod transport;
+mod unidentified;
+mod write_timeout;
 
 pub use health::metrics_routes;
 pub use routes::routes;

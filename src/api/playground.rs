@@ -1,6 +1,8 @@
 //! Serves GraphiQL at `/` and the console at `/console`, from the bundle that `build.rs` embeds.
 
+use std::collections::HashMap;
 use std::io::Read;
+use std::sync::LazyLock;
 
 use async_graphql::http::GraphiQLSource;
 use axum::Router;
@@ -25,7 +27,18 @@ const EDITOR_POLICY: &str = "default-src 'none'; script-src 'self'; worker-src '
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 /// The largest file, in gzipped bytes, that is inflated for a client that does not accept gzip.
-const MAX_INFLATED_ON_REQUEST: usize = 256 * 1024;
+const MAX_INFLATED_BYTES: usize = 256 * 1024;
+
+/// They are inflated once, so that a request for one allocates nothing.
+static INFLATED: LazyLock<HashMap<&str, Vec<u8>>> = LazyLock::new(|| {
+    let small = BUNDLE.iter().filter(|(_, gzipped)| gzipped.len() <= MAX_INFLATED_BYTES);
+    let inflate = |&(name, gzipped): &(&'static str, &[u8])| {
+        let mut plain = Vec::new();
+        GzDecoder::new(gzipped).read_to_end(&mut plain).expect("build.rs wrote valid gzip");
+        (name, plain)
+    };
+    small.map(inflate).collect()
+});
 
 /// The playground's pages and their assets. They hold no data, so they need no token.
 pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
@@ -75,15 +88,13 @@ fn serve(name: &str, policy: &'static str, request: &HeaderMap) -> Response {
     if accepts_gzip(request) {
         return (headers, [(header::CONTENT_ENCODING, "gzip")], gzipped).into_response();
     }
-    // Every browser takes gzip. Inflating a page lets `curl` look at it; inflating megabytes of
-    // script for anyone who asks would take a core away from the feeds.
-    if gzipped.len() > MAX_INFLATED_ON_REQUEST {
+    // Every browser takes gzip. Inflating a page lets `curl` look at it; megabytes of script are not worth
+    // the memory.
+    let Some(plain) = INFLATED.get(name) else {
         let advice = "this file is served only with `Accept-Encoding: gzip`\n";
         return (StatusCode::NOT_ACCEPTABLE, advice).into_response();
-    }
-    let mut plain = Vec::new();
-    GzDecoder::new(gzipped).read_to_end(&mut plain).expect("build.rs wrote valid gzip");
-    (headers, plain).into_response()
+    };
+    (headers, plain.as_slice()).into_response()
 }
 
 /// A file's content type and caching. The bundler puts a hash of its content in the name of every

@@ -1,25 +1,29 @@
-//! The steps that every call goes through, on every transport: authentication, the rate limit, a deadline
-//! and its `Idempotency-Key`. The reply to a change is sent only after this node has applied the change to
+//! The steps that every call goes through, on every transport: authentication, the rate limit, the
+//! budgets, a deadline and its `Idempotency-Key`. The reply to a change is sent only after this node has applied the change to
 //! its own caches.
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::{Body, HttpBody};
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 
 use super::body;
-use crate::access::{Grant, Token};
+use super::peer::Peer;
+use crate::access::Token;
 use crate::idempotency::{Effect, Key, Reply};
 use crate::infra::error::{Error, Result};
+use crate::infra::metrics::METRICS;
+use crate::limits;
 use crate::poll::Health;
+use crate::resources::RequestBudget;
 use crate::scope;
 use crate::service::{Call, Gateway};
 
-/// The time limit for one call. It is long enough to erase millions of events.
-const DEADLINE: Duration = Duration::from_secs(300);
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
@@ -28,17 +32,39 @@ pub fn authorization(headers: &HeaderMap) -> Option<&str> {
     headers.get(AUTHORIZATION)?.to_str().ok()
 }
 
-/// Checks the token of an HTTP request, and [admits](admit) its call.
-pub async fn authenticate(gateway: &Arc<Gateway>, headers: &HeaderMap) -> Result<(Token, Call)> {
-    let token = gateway.verify(authorization(headers)).await?;
-    let caller = gateway.access.grant(&token)?;
-    Ok((token, admit(gateway, caller.into()).await?))
+pub fn peer(head: &Parts) -> &Arc<Peer> {
+    head.extensions.get().expect("the server adds it to every request")
 }
 
-/// Counts a call against its caller's rate limit.
-pub async fn admit(gateway: &Arc<Gateway>, caller: Arc<Grant>) -> Result<Call> {
-    gateway.rate_limiter.admit(&caller).await?;
-    Ok(Call::new(gateway.clone(), caller))
+/// Checks the token of an HTTP request, counts it against the rate limit, and has its caller pay for its
+/// connection.
+pub async fn authenticate(
+    gateway: &Arc<Gateway>,
+    head: &Parts,
+    body_bytes: usize,
+) -> Result<(Token, Call)> {
+    let token = gateway.verify(authorization(&head.headers)).await?;
+    let call = Call::new(gateway.clone(), gateway.access.grant(&token)?.into());
+    gateway.rate_limiter.admit(&call.caller, 1).await?;
+    let header_bytes: usize = head.headers.values().map(|value| value.len()).sum();
+    let head_bytes = header_bytes + head.uri.query().map_or(0, str::len);
+    peer(head)
+        .identify(&gateway.resources, call.budget.owner, head_bytes.saturating_add(body_bytes))
+        .await?;
+    Ok((token, call))
+}
+
+/// The length of a body, or the largest that it may be if the request does not say.
+pub fn body_bytes(body: &Body) -> usize {
+    body.size_hint().exact().map_or(limits::BULK_BODY.max, |length| length as usize)
+}
+
+/// Runs everything that an HTTP request does after authentication within its budget.
+pub async fn within_budget(
+    budget: &RequestBudget,
+    request: Pin<&mut impl Future<Output = Result<Response>>>,
+) -> Result<Response> {
+    body::reserve_until_sent(budget.run(request).await?, budget).await
 }
 
 /// Runs an admitted call's work within the deadline.
@@ -51,7 +77,7 @@ pub async fn run<F: Future>(
     let output = tokio::select! {
         biased;
         output = work(call.clone()) => output,
-        () = deadline(&call) => return Err(Error::Unavailable("The database did not answer in time.")),
+        error = deadline(&call, effect) => return Err(error),
     };
     if effect == Effect::Changes {
         call.wait_for_own_changes().await;
@@ -93,7 +119,7 @@ pub fn idempotency_key(
 
 /// Resolves when the time is up. It does so sooner if the node cannot reach the database, or if the call's
 /// database connection is dead.
-async fn deadline(call: &Call) {
+async fn deadline(call: &Call, effect: Effect) -> Error {
     // Nearly every call ends during this one sleep.
     tokio::time::sleep(CHECK_INTERVAL).await;
     let node_is_lost = async {
@@ -107,7 +133,13 @@ async fn deadline(call: &Call) {
             () = call.session.until_connection_is_dead() => {}
         }
     };
-    let _ = Box::pin(tokio::time::timeout(DEADLINE, failure)).await;
+    let limit =
+        if effect == Effect::Reads { limits::QUERY_TIMEOUT } else { limits::MUTATION_TIMEOUT };
+    if Box::pin(tokio::time::timeout(limit - CHECK_INTERVAL, failure)).await.is_ok() {
+        return Error::Unavailable("The database did not answer in time.");
+    }
+    METRICS.count_refusal("deadline");
+    Error::Unavailable("The call did not finish in time.")
 }
 
 /// Runs `work` and saves its reply, unless a reply is already saved under `key`. A 5xx or 429 reply is not
@@ -129,7 +161,7 @@ async fn run_once(
         return Ok(response);
     }
     let (head, content) = response.into_parts();
-    let reply = Reply { status: status.as_u16(), body: body::read(content, usize::MAX).await? };
+    let reply = Reply { status: status.as_u16(), body: body::of_reply(content).await };
     Ok(match key.save_reply(session, cipher, &reply).await? {
         Some(earlier) => saved_response(earlier),
         None => Response::from_parts(head, reply.body.into()),

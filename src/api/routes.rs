@@ -9,12 +9,14 @@ use tokio_util::task::TaskTracker;
 
 use super::graphql::Engine;
 use super::state::Api;
+use super::unidentified::Unidentified;
 use super::{health, playground, rest, transport};
 use crate::infra::error::Error;
 use crate::service::Gateway;
 
 pub fn routes(gateway: Arc<Gateway>, sockets: TaskTracker) -> Router {
-    let api = Arc::new(Api { gateway, engine: Engine::new(), sockets });
+    let unidentified_sockets = Unidentified::new(gateway.resources.unidentified_sockets);
+    let api = Arc::new(Api { gateway, engine: Engine::new(), sockets, unidentified_sockets });
     Router::new()
         .route("/graphql", get(transport::handle).post(transport::handle))
         .merge(rest::routes(&api))

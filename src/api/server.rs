@@ -2,7 +2,6 @@
 //! the upgrade.
 
 use std::convert::Infallible;
-use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,22 +20,35 @@ use tokio_util::task::TaskTracker;
 use tower::{Layer, ServiceExt};
 use tower_http::cors::{AllowHeaders, Any, CorsLayer};
 
-use super::state::Peer;
+use super::peer::Peer;
+use super::route_label;
+use super::unidentified::Unidentified;
+use super::write_timeout::WriteTimeout;
 use crate::infra::error::Error;
+use crate::infra::metrics::{METRICS, RequestLabels};
+use crate::limits;
 
-/// This also closes idle connections, so it is longer than the 60 s for which load balancers keep theirs.
-const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 const START_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A server's routes. They are set once the node has started.
 pub type Routes = Arc<SetOnce<Router>>;
 
-/// Serves until `stop`, then answers the requests in flight.
-pub async fn serve(listener: TcpListener, routes: Routes, stop: CancellationToken) {
+/// Serves until `stop`, then answers the requests in flight. At most `max_unidentified` connections that have
+/// shown no token are open at a time.
+pub async fn serve(
+    listener: TcpListener,
+    routes: Routes,
+    max_unidentified: usize,
+    stop: CancellationToken,
+) {
+    let unidentified = Unidentified::new(max_unidentified);
     let connections = TaskTracker::new();
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         match accepted {
-            Ok((stream, peer)) => {
+            Ok((stream, address)) => {
+                let disconnect = CancellationToken::new();
+                let entry = unidentified.add(disconnect.clone()).await;
+                let peer = Arc::new(Peer::new(address.ip(), disconnect, entry));
                 connections.spawn(serve_connection(stream, peer, routes.clone(), stop.clone()));
             }
             Err(error) => {
@@ -52,16 +64,17 @@ pub async fn serve(listener: TcpListener, routes: Routes, stop: CancellationToke
 
 async fn serve_connection(
     stream: TcpStream,
-    peer: SocketAddr,
+    peer: Arc<Peer>,
     routes: Routes,
     stop: CancellationToken,
 ) {
     let _ = stream.set_nodelay(true);
-    let peer = Peer { address: peer.ip(), disconnect: CancellationToken::new() };
+    let stream = WriteTimeout::new(stream, peer.clone());
     let service = tower::service_fn(|request| respond(routes.clone(), request, peer.clone()));
     let service = TowerToHyperService::new(cors().layer(service));
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+    builder.timer(TokioTimer::new()).header_read_timeout(limits::HEADER_TIMEOUT);
+    builder.max_buf_size(limits::HEADER_BYTES);
     let mut connection =
         pin!(builder.serve_connection(TokioIo::new(stream), service).with_upgrades());
     // Errors are ignored, because the client causes them: a reset, a timeout or invalid HTTP.
@@ -90,14 +103,20 @@ fn cors() -> CorsLayer {
 async fn respond(
     routes: Routes,
     mut request: Request<Incoming>,
-    peer: Peer,
+    peer: Arc<Peer>,
 ) -> Result<Response, Infallible> {
     super::rest::normalize_path(request.uri_mut());
     request.extensions_mut().insert(peer);
-    match routes.get() {
-        Some(routes) => routes.clone().oneshot(request).await,
-        None => Box::pin(while_starting(routes).oneshot(request)).await,
-    }
+    let route = route_label::of(request.uri().path());
+    let response = match routes.get() {
+        Some(routes) => routes.clone().oneshot(request).await?,
+        None => Box::pin(while_starting(routes).oneshot(request)).await?,
+    };
+    METRICS
+        .requests
+        .get_or_create(&RequestLabels { route, status: response.status().as_u16() })
+        .inc();
+    Ok(response)
 }
 
 /// Health checks are answered at once. Any other request waits up to [`START_TIMEOUT`] for the node to

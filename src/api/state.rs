@@ -1,12 +1,11 @@
 //! What a handler is given besides its request.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::graphql::Engine;
+use super::unidentified::Unidentified;
 use crate::service::Gateway;
 
 /// What every handler shares.
@@ -15,12 +14,6 @@ pub struct Api {
     pub engine: Engine,
     /// The tasks of upgraded connections, which the HTTP server no longer sees.
     pub sockets: TaskTracker,
-}
-
-/// The connection that a request came on.
-#[derive(Clone)]
-pub struct Peer {
-    pub address: IpAddr,
-    /// Cancelling this token drops the connection, even if it has unsent bytes.
-    pub disconnect: CancellationToken,
+    /// The sockets whose `connection_init` has not been accepted yet.
+    pub unidentified_sockets: Arc<Unidentified>,
 }

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::event::json::{self, Payload};
+use crate::event::limited_json;
 use crate::event::name;
 use crate::infra::error::{Error, Result};
+use crate::limits;
 use crate::scope::{self, Scopes};
-
-const MAX_EXAMPLE_BYTES: usize = 16 * 1024;
 
 /// An entry of the catalogue.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -33,6 +33,15 @@ impl EventType {
     pub fn guards(&self, category: &str) -> bool {
         self.guards_other_categories && self.category != category
     }
+
+    /// What it counts for in the limit on a catalogue's size.
+    pub fn stored_bytes(&self) -> usize {
+        self.name.len()
+            + self.category.len()
+            + self.scopes.stored_bytes()
+            + self.description.as_ref().map_or(0, String::len)
+            + self.example.as_ref().map_or(0, |example| example.get().len())
+    }
 }
 
 /// An entry to add to the catalogue, or to replace the one of the same name.
@@ -42,6 +51,7 @@ pub struct EventTypeInput {
     pub name: String,
     pub category: String,
     /// Read scopes. Default: `<category>:read`.
+    #[serde(default, deserialize_with = "limited_json::optional_list")]
     pub scopes: Option<Vec<String>>,
     pub description: Option<String>,
     pub example: Option<Box<RawValue>>,
@@ -50,9 +60,7 @@ pub struct EventTypeInput {
 json::deserialize_from_object_only!(EventTypeInput, "an event type as a JSON object");
 
 pub fn validate(inputs: Vec<EventTypeInput>) -> Result<Vec<EventType>> {
-    if inputs.len() > 1000 {
-        return Err(Error::too_large("types", "at most 1,000 per call"));
-    }
+    limits::TYPES_PER_CALL.check("types", inputs.len())?;
     let mut seen = HashSet::new();
     let mut types = Vec::with_capacity(inputs.len());
     for (index, input) in inputs.into_iter().enumerate() {
@@ -93,8 +101,6 @@ impl EventTypeInput {
 
 fn compact_example(example: Box<RawValue>) -> Result<Box<RawValue>> {
     let example = Payload::object(example).map_err(|cause| Error::invalid("example", cause))?;
-    if example.as_str().len() > MAX_EXAMPLE_BYTES {
-        return Err(Error::too_large("example", "is larger than 16 KiB"));
-    }
+    limits::EXAMPLE.check("example", example.as_str().len())?;
     Ok(RawValue::from_string(example.as_str().into()).expect("a payload is valid JSON"))
 }

@@ -17,8 +17,7 @@ pub use built_in::BuiltIn;
 pub use event_type::{EventType, EventTypeInput, validate};
 
 use crate::infra::error::Result;
-
-pub const MAX_TYPES: usize = 5000;
+use crate::limits;
 
 #[derive(Default)]
 pub struct Catalogue {
@@ -41,15 +40,26 @@ impl Catalogue {
         self.types.get(name).map(Arc::as_ref)
     }
 
-    pub fn count(&self) -> usize {
-        self.types.len()
-    }
-
     /// Every entry, in order of name.
-    pub fn list(&self) -> Vec<EventType> {
-        let mut types = Vec::from_iter(self.types.values().map(|entry| EventType::clone(entry)));
+    pub fn list(&self) -> Vec<&EventType> {
+        let mut types = Vec::from_iter(self.types.values().map(Arc::as_ref));
         types.sort_unstable_by(|left, right| left.name.cmp(&right.name));
         types
+    }
+
+    /// Fails if storing `types` would take the catalogue past its limits. One that is already past them may
+    /// still be changed, as long as it does not grow.
+    pub fn check_room_for(&self, types: &[EventType]) -> Result<()> {
+        let replaced = Vec::from_iter(types.iter().filter_map(|entry| self.get(&entry.name)));
+        limits::EVENT_TYPES.check("types", self.types.len() + types.len() - replaced.len())?;
+
+        let added_bytes: usize = types.iter().map(EventType::stored_bytes).sum();
+        let removed_bytes: usize = replaced.iter().map(|entry| entry.stored_bytes()).sum();
+        if added_bytes > removed_bytes {
+            let bytes: usize = self.types.values().map(|entry| entry.stored_bytes()).sum();
+            limits::CATALOGUE_BYTES.check("types", bytes + added_bytes - removed_bytes)?;
+        }
+        Ok(())
     }
 
     /// Every organization's catalogue. An organization with no event types has none.

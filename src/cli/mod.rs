@@ -2,6 +2,7 @@
 
 mod client;
 pub mod dev;
+mod history;
 mod org;
 mod output;
 mod remote;
@@ -38,7 +39,7 @@ enum Command {
     Org(org::Args),
     /// Manage clients: an organization's backends and partners
     Client(client::Args),
-    /// Show the log, the outbox, maintenance, and the webhooks that need attention
+    /// Show the log, the outbox, maintenance, and the webhooks and consumers that need attention
     Status(status::Args),
     /// Put the database's keys under a new master key
     RotateKey(rotate_key::Args),

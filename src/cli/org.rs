@@ -1,9 +1,17 @@
-//! `feedgate org`: creates organizations, and sets their identity providers.
+//! `feedgate org`: creates, lists, changes and deletes organizations.
 
-use crate::access::{Issuer, organization};
+use anyhow::ensure;
+use serde_json::{Value, json};
+
+use super::history;
+use super::output::print;
+use crate::access::organization::{self, Summary};
+use crate::access::{Issuer, RateLimit};
 use crate::catalogue::BuiltIn;
 use crate::cli::settings::DatabaseArgs;
+use crate::infra::db;
 use crate::scope::Scopes;
+use crate::service::delete_organization;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,6 +51,21 @@ enum Action {
     },
     /// Stop accepting the identity provider's tokens
     RemoveIssuer { id: String },
+    /// Set how many calls each of the organization's users may make
+    SetUserRateLimit {
+        id: String,
+        /// Like 100/min,5000/h, or `none`
+        limit: RateLimit,
+    },
+    /// List the organizations, as one JSON object a line
+    List,
+    /// Delete an organization for good, with its events, clients, webhooks, event types and positions
+    Delete {
+        id: String,
+        /// Confirm that this cannot be undone
+        #[arg(long)]
+        yes: bool,
+    },
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -64,7 +87,14 @@ impl From<CatalogueChoice> for BuiltIn {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
-        let db = &mut crate::infra::db::migrate(&self.database.connector()?).await?;
+        let connector = self.database.connector()?;
+        let db = &mut match self.action {
+            Action::List => {
+                db::open_without_migrating(&self.database.connector()?.accepting_read_only())
+                    .await?
+            }
+            _ => db::migrate(&connector).await?,
+        };
         match self.action {
             Action::Create { id, catalogue } => {
                 let catalogues = Vec::from_iter(catalogue.into_iter().map(BuiltIn::from));
@@ -76,7 +106,35 @@ impl Args {
                 organization::set_issuer(db, &id, Some(&issuer)).await?;
             }
             Action::RemoveIssuer { id } => organization::set_issuer(db, &id, None).await?,
+            Action::SetUserRateLimit { id, limit } => {
+                organization::set_user_rate_limit(db, &id, &limit).await?
+            }
+            Action::List => {
+                organization::list(db).await?.iter().map(describe).try_for_each(print)?
+            }
+            Action::Delete { id, yes } => {
+                ensure!(organization::exists(db, &id).await?, "No such organization.");
+                ensure!(
+                    yes,
+                    "This deletes {id:?} and all of its events for good. Add --yes to go ahead."
+                );
+                let history = history::open(connector, db).await?;
+                let erased = delete_organization(db, &history, &id).await?;
+                print(json!({"organization": id, "erasedEvents": erased}))?;
+            }
         }
         Ok(())
     }
+}
+
+fn describe(organization: &Summary) -> Value {
+    let user_rate_limit = organization.user_rate_limit.as_ref().unwrap_or(RateLimit::for_users());
+    json!({
+        "organization": organization.id,
+        "issuer": organization.issuer,
+        "userRateLimit": user_rate_limit.to_string(),
+        "clients": organization.clients,
+        "webhooks": organization.webhooks,
+        "eventTypes": organization.event_types,
+    })
 }

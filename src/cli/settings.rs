@@ -9,10 +9,11 @@ use clap::ArgAction;
 use clap::builder::BoolishValueParser;
 use ipnet::IpNet;
 
-use crate::infra::db::{Address, ConnectionBudget, Connector};
+use crate::infra::db::{Address, Connector, PoolSizes};
 use crate::infra::keys::MasterKey;
 use crate::log::retention_period::Retention;
 use crate::node::Settings;
+use crate::resources::MemorySize;
 use crate::webhook::AddressGuard;
 
 /// Secrets are taken as plain text and parsed afterwards, because clap repeats a bad value in its error.
@@ -94,7 +95,10 @@ pub struct NodeArgs {
     pub send_webhooks: bool,
     /// The most connections to Postgres that this node opens, from 13 up
     #[arg(long, env = "FEEDGATE_DATABASE_CONNECTIONS", default_value = "19", value_name = "N")]
-    pub database_connections: ConnectionBudget,
+    pub database_connections: PoolSizes,
+    /// The memory that callers share, such as 512MiB [default: half of the memory, at most 2GiB]
+    #[arg(long, env = "FEEDGATE_MEMORY", value_name = "SIZE")]
+    pub memory: Option<MemorySize>,
     /// After SIGTERM, keep serving for this long with /readyz at 503
     #[arg(long, env = "FEEDGATE_SHUTDOWN_DELAY", default_value = "0s", value_name = "TIME")]
     #[arg(value_parser = humantime::parse_duration)]
@@ -125,6 +129,7 @@ impl NodeArgs {
             database,
             direct_database,
             database_connections: self.database_connections,
+            memory: self.memory.unwrap_or_default(),
             master_key,
             listen: self.listen,
             metrics_listen: self.metrics_listen,

@@ -11,8 +11,6 @@ use uuid::Uuid;
 use super::Route;
 use super::json::{self, Payload};
 
-pub const MAX_ENVELOPE_BYTES: usize = 256 * 1024;
-
 /// `feedgate.append` writes the same opening, with the id in place of the zeros.
 const OPENING: &str = r#"{"version":"1.0","eventId":"00000000-0000-0000-0000-000000000000"#;
 pub(super) const ID_RANGE: Range<usize> = OPENING.len() - 36..OPENING.len();

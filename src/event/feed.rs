@@ -1,8 +1,10 @@
 //! Feeds: the slices of the log that can be read by themselves.
 
+use serde::{Deserialize, Serialize};
+
 use crate::infra::digest;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FeedKind {
     /// Every event of an organization.
     Organization,
@@ -17,7 +19,7 @@ pub enum FeedKind {
 /// A slice of the log that has an index, a watermark and a cache of its own.
 ///
 /// The key only finds events. Whether a caller may see them is decided on the real names.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Feed {
     pub kind: FeedKind,
     pub key: i64,

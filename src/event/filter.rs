@@ -21,14 +21,6 @@ impl<'a> TypePattern<'a> {
             _ => Self::Exact(text),
         }
     }
-
-    fn matches(self, name: &str) -> bool {
-        match self {
-            Self::Any => true,
-            Self::Prefix(prefix) => name.starts_with(prefix),
-            Self::Exact(exact) => name == exact,
-        }
-    }
 }
 
 /// What a consumer asked for, as opposed to what it may see. An empty list filters nothing.
@@ -64,8 +56,7 @@ impl Filter {
     #[inline]
     pub fn mismatch(&self, route: &Route) -> Option<&'static str> {
         let outside = |list: &Set, value| !list.is_empty() && !name::within(Some(list), value);
-        let mut patterns = self.types.iter().map(|pattern| TypePattern::parse(pattern));
-        if !self.types.is_empty() && !patterns.any(|pattern| pattern.matches(&route.name)) {
+        if !self.types.is_empty() && !self.has_type(&route.name) {
             Some("types")
         } else if outside(&self.categories, Some(route.category.as_str())) {
             Some("categories")
@@ -76,6 +67,22 @@ impl Filter {
         } else {
             None
         }
+    }
+
+    /// Looks up the few patterns that could match this name, so a long list costs no more than a short one.
+    #[inline]
+    fn has_type(&self, name: &str) -> bool {
+        let mut prefixes = name.match_indices('.').map(|(at, _)| &name[..=at]);
+        self.types.contains(name)
+            || self.types.contains("*")
+            || prefixes.any(|prefix| self.types.contains_joined(prefix, "*"))
+    }
+
+    pub fn stored_bytes(&self) -> usize {
+        [&self.types, &self.categories, &self.groups, &self.devices]
+            .map(Set::stored_bytes)
+            .iter()
+            .sum()
     }
 }
 
@@ -95,7 +102,9 @@ mod tests {
             ("alarm.sos", "alarm.sos", true),
             ("alarm.sos", "Timer.sos", false),
         ] {
-            assert_eq!(TypePattern::parse(pattern).matches(name), expected, "{pattern} {name}");
+            let types = vec![pattern.to_owned(), "a".to_owned(), "alarm.z.*".to_owned()];
+            let filter = Filter::of_reader(Some(types), None).unwrap();
+            assert_eq!(filter.has_type(name), expected, "{pattern} {name}");
         }
     }
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use serde_json::value::RawValue;
 
-const MAX_DEPTH: usize = 64;
+use crate::limits;
 
 /// Valid, compact JSON text of bounded depth.
 #[derive(Debug, Clone)]
@@ -22,7 +22,9 @@ impl Payload {
         let mut depth = 0;
         for (at, byte) in outside_strings(&text) {
             match byte {
-                b'{' | b'[' if depth == MAX_DEPTH => return Err(PayloadError::TooDeep),
+                b'{' | b'[' if depth == limits::PAYLOAD_DEPTH.max => {
+                    return Err(PayloadError::TooDeep);
+                }
                 b'{' | b'[' => depth += 1,
                 b'}' | b']' => depth -= 1,
                 b' ' | b'\t' | b'\r' | b'\n' => {
@@ -81,6 +83,11 @@ fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
         at += skip + 2;
     }
     bytes.len()
+}
+
+/// No fewer than the number of values in this JSON text, at any depth. It is found without parsing.
+pub fn most_values(json: &str) -> usize {
+    1 + memchr::memchr3_iter(b',', b'[', b'{', json.as_bytes()).count()
 }
 
 /// Appends `text` as a JSON string.

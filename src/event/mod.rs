@@ -5,13 +5,14 @@ mod feed;
 mod filter;
 mod id;
 pub mod json;
+pub mod limited_json;
 pub mod name;
 mod route;
 mod sql_types;
 
 use std::sync::OnceLock;
 
-pub use envelope::{Device, Fields, MAX_ENVELOPE_BYTES, partner_envelope};
+pub use envelope::{Device, Fields, partner_envelope};
 pub use feed::{Feed, FeedKind};
 pub use filter::{Filter, TypePattern};
 pub use id::EventId;
@@ -68,7 +69,12 @@ impl Event {
 
     /// About how much memory the event holds once it has been sent.
     pub fn memory_bytes(&self) -> usize {
-        size_of::<Self>() + self.envelope.len() * 5 / 2
+        Self::memory_for(1, self.envelope.len())
+    }
+
+    /// The same for this many events, whose envelopes have this many bytes in all.
+    pub const fn memory_for(events: usize, envelope_bytes: usize) -> usize {
+        events * size_of::<Self>() + envelope_bytes * 5 / 2
     }
 }
 

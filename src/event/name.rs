@@ -1,18 +1,14 @@
 //! The rules for names, ids and keys. Each check returns the cause; the caller names the field.
 
 use crate::infra::error::{Error, Problem, Result};
-
-const MAX_BYTES: usize = 255;
-/// How many names one list (filters, groups, devices, scopes) may hold.
-const MAX_PER_LIST: usize = 1000;
-const MAX_DESCRIPTION_BYTES: usize = 2000;
+use crate::limits;
 
 pub type Check = fn(&str) -> Result<(), &'static str>;
 
 pub fn id(text: &str) -> Result<(), &'static str> {
     if text.is_empty() {
         Err("must not be empty")
-    } else if text.len() > MAX_BYTES {
+    } else if text.len() > limits::NAME_BYTES {
         Err("is longer than 255 bytes")
     } else if text.chars().any(char::is_control) {
         Err("must not hold control characters")
@@ -28,7 +24,7 @@ pub fn ascii(text: &str) -> Result<(), &'static str> {
 }
 
 pub fn description(text: &str) -> Result<(), &'static str> {
-    if text.len() > MAX_DESCRIPTION_BYTES {
+    if text.len() > limits::DESCRIPTION_BYTES {
         Err("is longer than 2,000 bytes")
     } else if text.contains('\0') {
         Err("must not hold a NUL character")
@@ -42,9 +38,7 @@ pub fn check(field: &str, text: &str, rule: Check) -> Result<()> {
 }
 
 pub fn check_list(field: &'static str, names: &[String], rule: Check) -> Result<()> {
-    if names.len() > MAX_PER_LIST {
-        return Err(Error::too_large(field, "holds more than 1,000 entries"));
-    }
+    limits::LIST_ENTRIES.check(field, names.len())?;
     for (index, name) in names.iter().enumerate() {
         rule(name)
             .map_err(|cause| Error::InvalidInput(Problem::new(cause)).in_item(field, index))?;
@@ -61,6 +55,17 @@ impl Set {
     #[inline]
     pub fn contains(&self, name: &str) -> bool {
         self.0.binary_search_by(|held| held.as_str().cmp(name)).is_ok()
+    }
+
+    /// Whether the set holds the text of `start` followed by that of `end`.
+    #[inline]
+    pub fn contains_joined(&self, start: &str, end: &str) -> bool {
+        self.0.binary_search_by(|held| held.bytes().cmp(start.bytes().chain(end.bytes()))).is_ok()
+    }
+
+    /// What it counts for in a limit on stored bytes, which is about the memory that it takes.
+    pub fn stored_bytes(&self) -> usize {
+        self.0.iter().map(|name| name.len() + limits::LIST_ENTRY_BYTES).sum()
     }
 }
 

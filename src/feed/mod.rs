@@ -6,9 +6,10 @@
 mod live_grant;
 mod position;
 mod position_store;
+pub mod position_table;
 mod subscription;
 
 pub use live_grant::{Interruption, LiveGrant, Sending};
 pub use position::{Position, PositionName};
-pub use position_store::{EXPIRED_POSITIONS, PositionStore};
+pub use position_store::PositionStore;
 pub use subscription::{Subscription, SubscriptionRequest, Target};

@@ -10,11 +10,12 @@ use std::time::{Duration, Instant};
 use uuid::Uuid;
 
 use super::PositionStore;
+use super::position_table::NewPosition;
 use crate::event::EventId;
 use crate::infra::error::Result;
 
 /// A position in use is written this often even if it has not moved, so that it never counts as unused.
-const TOUCH_INTERVAL: Duration = Duration::from_secs(86400);
+const TOUCH_INTERVAL: Duration = Duration::from_secs(6 * 3600);
 
 pub enum PositionName {
     Consumer(String),
@@ -45,16 +46,9 @@ pub struct Position {
 }
 
 impl Position {
-    /// Fetches the position, or stores it at `start`.
-    pub(super) async fn open(
-        store: &Arc<PositionStore>,
-        key: Uuid,
-        name: &PositionName,
-        start: EventId,
-    ) -> Result<Self> {
-        let is_named = matches!(name, PositionName::Consumer(_));
-        let confirmed = store.open(key, is_named, start).await?;
-        Ok(Self::new(store, key, is_named, confirmed))
+    pub(super) async fn open(store: &Arc<PositionStore>, position: NewPosition) -> Result<Self> {
+        let NewPosition { key, is_named, .. } = position;
+        Ok(Self::new(store, key, is_named, store.open(position).await?))
     }
 
     fn new(store: &Arc<PositionStore>, key: Uuid, is_named: bool, confirmed: EventId) -> Self {
@@ -116,6 +110,15 @@ impl Position {
         self.confirmed = cursor;
         self.saved_at = Instant::now();
         self.store.save(self.key, cursor);
+    }
+
+    /// The client has closed its connection on purpose, so it will probably never ask for an unnamed position
+    /// again. But a phone does the same when it suspends a page, so the position is still kept for a day.
+    pub fn close(&self) {
+        if !self.is_named {
+            self.store.save_now(self.key);
+            self.store.close(self.key);
+        }
     }
 
     /// An unnamed position is deleted when the client unsubscribes. A consumer's position is kept.

@@ -1,4 +1,4 @@
-//! The positions table, written in batches by one task.
+//! Collects the changes to positions, which one task writes in batches.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,8 +10,8 @@ use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
+use super::position_table::{self, NewPosition};
 use crate::event::EventId;
-use crate::infra::db::batch::ExpiredRows;
 use crate::infra::db::{Database, Dedicated, OutageLog};
 use crate::infra::error::{Error, Result};
 
@@ -37,23 +37,28 @@ struct Pending {
     later: BTreeMap<Uuid, EventId>,
     /// Positions that go into the next write.
     urgent: BTreeMap<Uuid, EventId>,
+    closes: Vec<Uuid>,
     deletes: Vec<Uuid>,
     flushes: Vec<oneshot::Sender<()>>,
 }
 
 struct Open {
-    is_named: bool,
-    start: EventId,
+    position: NewPosition,
     replies: Vec<oneshot::Sender<Result<EventId>>>,
     /// Nobody will retry a restore, so it stays queued after a failed write.
     is_restore: bool,
 }
 
 impl Pending {
-    fn add_open(&mut self, key: Uuid, is_named: bool, start: EventId) -> &mut Open {
-        let new = Open { is_named, start, replies: Vec::new(), is_restore: false };
-        let open = self.opens.entry(key).or_insert(new);
-        open.start = open.start.min(start);
+    fn has_writes(&self) -> bool {
+        self.opens.len() + self.urgent.len() + self.closes.len() + self.deletes.len() > 0
+    }
+
+    fn add_open(&mut self, position: NewPosition) -> &mut Open {
+        let start = position.start;
+        let new = Open { position, replies: Vec::new(), is_restore: false };
+        let open = self.opens.entry(new.position.key).or_insert(new);
+        open.position.start = open.position.start.min(start);
         open
     }
 }
@@ -68,17 +73,18 @@ impl PositionStore {
         )
     }
 
-    pub(super) async fn open(&self, key: Uuid, is_named: bool, start: EventId) -> Result<EventId> {
+    pub(super) async fn open(&self, position: NewPosition) -> Result<EventId> {
         let (reply, answer) = oneshot::channel();
-        self.save_now(key);
-        self.pending.lock().add_open(key, is_named, start).replies.push(reply);
+        self.save_now(position.key);
+        self.pending.lock().add_open(position).replies.push(reply);
         self.wake.notify_one();
         answer.await.unwrap_or(Err(Error::Unavailable("The position could not be stored.")))
     }
 
     /// Stores a position again, unless the table still has it.
     pub(super) fn restore(&self, key: Uuid, is_named: bool, cursor: EventId) {
-        self.pending.lock().add_open(key, is_named, cursor).is_restore = true;
+        let position = NewPosition { key, is_named, start: cursor, holder: None };
+        self.pending.lock().add_open(position).is_restore = true;
         self.wake.notify_one();
     }
 
@@ -93,6 +99,11 @@ impl PositionStore {
             keep_highest(&mut pending.urgent, key, cursor);
             self.wake.notify_one();
         }
+    }
+
+    /// Notes that the client has closed its connection on purpose.
+    pub(super) fn close(&self, key: Uuid) {
+        self.pending.lock().closes.push(key);
     }
 
     pub(super) fn delete(&self, key: Uuid) {
@@ -116,10 +127,8 @@ impl PositionStore {
         loop {
             let _ = timeout(MIN_SAVE_INTERVAL, self.wake.notified()).await;
             let mut batch = self.take(&mut saved_all_at);
-            if batch.opens.is_empty() && batch.urgent.is_empty() && batch.deletes.is_empty() {
-                continue;
-            }
-            if outages.note(write(&mut connection, &mut batch).await).is_err() {
+            if batch.has_writes() && outages.note(write(&mut connection, &mut batch).await).is_err()
+            {
                 self.put_back(batch);
                 sleep(MIN_SAVE_INTERVAL).await;
             }
@@ -147,9 +156,10 @@ impl PositionStore {
         for (key, cursor) in batch.urgent {
             keep_highest(&mut pending.urgent, key, cursor);
         }
-        for (key, open) in batch.opens.into_iter().filter(|(_, open)| open.is_restore) {
-            pending.add_open(key, open.is_named, open.start).is_restore = true;
+        for open in batch.opens.into_values().filter(|open| open.is_restore) {
+            pending.add_open(open.position).is_restore = true;
         }
+        pending.closes.extend(batch.closes);
         pending.deletes.extend(batch.deletes);
         pending.flushes.extend(batch.flushes);
     }
@@ -162,38 +172,33 @@ fn keep_highest(cursors: &mut BTreeMap<Uuid, EventId>, key: Uuid, cursor: EventI
 
 async fn write(connection: &mut Dedicated, batch: &mut Pending) -> Result<()> {
     if !batch.urgent.is_empty() {
-        let save = sqlx::query(include_str!("sql/save.sql"))
-            .bind(Vec::from_iter(batch.urgent.keys().copied()))
-            .bind(Vec::from_iter(batch.urgent.values().copied()));
-        connection.read_committed(async move |db| Ok(save.execute(db).await?)).await?;
+        let cursors = &batch.urgent;
+        connection.read_committed(async move |db| position_table::save(db, cursors).await).await?;
+    }
+    if !batch.closes.is_empty() {
+        let keys = &batch.closes;
+        connection.read_committed(async move |db| position_table::close(db, keys).await).await?;
+        batch.closes.clear();
     }
     if !batch.deletes.is_empty() {
-        let delete =
-            sqlx::query("delete from feedgate.positions where key = any($1)").bind(&batch.deletes);
-        connection.read_committed(async move |db| Ok(delete.execute(db).await?)).await?;
+        let keys = &batch.deletes;
+        connection.read_committed(async move |db| position_table::delete(db, keys).await).await?;
         batch.deletes.clear();
     }
     if !batch.opens.is_empty() {
-        let open = sqlx::query_as(include_str!("sql/open.sql"))
-            .bind(Vec::from_iter(batch.opens.keys().copied()))
-            .bind(Vec::from_iter(batch.opens.values().map(|open| open.start)))
-            .bind(Vec::from_iter(batch.opens.values().map(|open| open.is_named)));
-        let stored: Vec<(Uuid, EventId)> =
-            connection.read_committed(async move |db| Ok(open.fetch_all(db).await?)).await?;
-        for (key, cursor) in stored {
-            let Some(open) = batch.opens.remove(&key) else { continue };
+        let wanted = Vec::from_iter(batch.opens.values().map(|open| &open.position));
+        let stored = connection
+            .read_committed(async move |db| position_table::open(db, &wanted).await)
+            .await?;
+        for (key, open) in std::mem::take(&mut batch.opens) {
             for reply in open.replies {
-                let _ = reply.send(Ok(cursor));
+                let _ =
+                    reply.send(stored.get(&key).copied().ok_or_else(|| open.position.refusal()));
             }
         }
     }
     Ok(())
 }
-
-pub const EXPIRED_POSITIONS: ExpiredRows = ExpiredRows {
-    table: "positions",
-    condition: "used_at < now() - case when named then interval '1 year' else interval '30 days' end",
-};
 
 #[cfg(test)]
 mod tests {

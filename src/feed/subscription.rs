@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
+use super::position_table::{Consumer, Holder, NewPosition};
 use super::{Position, PositionName, PositionStore};
 use crate::access::Grant;
 use crate::event::{Event, EventId, Feed, Filter, name};
@@ -12,6 +13,8 @@ use crate::infra::error::{Error, Result};
 use crate::infra::metrics::METRICS;
 use crate::poll::Status;
 use crate::tail::{Progress, Reader, Tail};
+
+const BYTES_PER_FEED: usize = 400;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Target {
@@ -46,6 +49,17 @@ pub struct SubscriptionRequest {
     pub name: Option<PositionName>,
 }
 
+impl SubscriptionRequest {
+    /// About how much memory the subscription will hold, with a cache for each of its feeds.
+    pub fn memory_bytes(&self, caller: &Grant) -> usize {
+        let groups = match (self.target, &caller.user) {
+            (Target::Everything, Some(user)) => user.groups.len(),
+            _ => 0,
+        };
+        (1 + groups) * BYTES_PER_FEED + self.filter.stored_bytes()
+    }
+}
+
 pub struct Subscription {
     reader: Reader,
     target: Target,
@@ -71,7 +85,7 @@ impl Subscription {
         };
         // The reader joins its feeds before the head is read. Their caches then reach back to the head,
         // and a subscription that starts there needs no read of the table.
-        let mut reader = Reader::new(tail.clone(), &caller.organization.id, &feeds, Some(waker));
+        let mut reader = Reader::new(tail.clone(), caller.owner(), &feeds, Some(waker));
         let heads = status.sync().await?;
         if let Some(since) = since {
             since.check_not_after(heads.latest)?;
@@ -81,7 +95,10 @@ impl Subscription {
         let position = match name {
             Some(name) => {
                 let key = position_key(caller, target, &filter, &name);
-                Some(Position::open(store, key, &name, start).await?)
+                let holder = position_holder(caller, name, feeds);
+                let is_named = holder.consumer.is_some();
+                let position = NewPosition { key, is_named, start, holder: Some(holder) };
+                Some(Position::open(store, position).await?)
             }
             None => None,
         };
@@ -163,6 +180,19 @@ fn position_key(
         serde_json::json!(filter).to_string(),
         name.key(),
     ])
+}
+
+fn position_holder(caller: &Grant, name: PositionName, feeds: Vec<Feed>) -> Holder {
+    let consumer = match name {
+        PositionName::Consumer(name) => Some(Consumer { name, caller: caller.to_string(), feeds }),
+        PositionName::Operation(_) => None,
+    };
+    Holder {
+        organization: caller.organization.id.to_string(),
+        subject: caller.subject(),
+        is_user: caller.user.is_some(),
+        consumer,
+    }
 }
 
 impl Drop for Subscription {

@@ -106,6 +106,15 @@ impl Appender {
         let events: Vec<_> =
             fresh.map(|(draft, id)| Arc::new(draft.with_id(id.event_id))).collect();
         METRICS.events_published.inc_by(events.len() as u64);
+        for run in
+            events.chunk_by(|left, right| left.route.organization == right.route.organization)
+        {
+            METRICS
+                .organizations
+                .get(&run[0].route.organization)
+                .events_published
+                .add(run.len() as u64);
+        }
         // If the channel is full, the poller reads these events from the table instead.
         let _ = self.appended.try_send(Appended { server, previous_tick, events });
         Ok(ids)

@@ -10,7 +10,7 @@ use crate::infra::db::batch::Step;
 use crate::infra::error::Result;
 
 /// Events that match every field that is set.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Selection {
     pub organization: String,
     pub user_id: Option<String>,
@@ -78,7 +78,7 @@ pub async fn delete_batch(
     Ok((erased, step))
 }
 
-/// Records the erasure in the journal. Once that commits, every node drops its cached events.
+/// Records the erasure in the journal. Once that commits, every node drops the organization's cached events.
 pub async fn announce(db: &mut PgConnection, organization: &str) -> Result<()> {
     let statement = "update feedgate.organizations set erased_at = now() where id = $1";
     sqlx::query(statement).bind(organization).execute(db).await?;

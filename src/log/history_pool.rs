@@ -1,65 +1,81 @@
-//! Reads of past events. They have a connection pool of their own, and one organization may use about half
-//! of it at most. So neither a mass reconnect nor one organization's replay can starve other work.
+//! Reads of past events. They have a connection pool of their own, in which organizations and their callers
+//! take turns. So neither a mass reconnect nor one caller's replay can starve other work.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use compact_str::CompactString;
-use foldhash::HashMap;
-use parking_lot::Mutex;
 use sqlx::PgConnection;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use super::{Page, Span};
 use crate::event::{Event, EventId, Feed};
+use crate::infra::budget::{Budget, Owner, Reservation};
 use crate::infra::db::{Database, Pool};
 use crate::infra::error::Result;
+use crate::infra::metrics::METRICS;
+use crate::limits;
 
 const TURN_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct History {
     pool: Pool,
-    turns: Semaphore,
-    turns_per_organization: usize,
-    queues: Mutex<HashMap<CompactString, Arc<Semaphore>>>,
+    turns: Budget,
+    memory: Budget,
 }
 
-/// A permit to use one of the history pool's connections.
+/// The right to use one of the pool's connections, with the memory for the smallest page.
 pub struct Turn<'a> {
     pool: &'a Pool,
-    _permits: (OwnedSemaphorePermit, SemaphorePermit<'a>),
+    memory: Reservation,
+    _turn: Reservation,
 }
 
 impl History {
-    pub fn new(database: &Database, connections: usize) -> Self {
-        Self {
-            pool: Pool::new(database, connections),
-            turns: Semaphore::new(connections),
-            turns_per_organization: connections.div_ceil(2),
-            queues: Mutex::default(),
-        }
+    pub fn new(database: &Database, connections: usize, memory: Budget) -> Self {
+        let turns = Budget::new("history reads", connections, limits::HISTORY_SHARES);
+        Self { pool: Pool::new(database, connections), turns, memory }
     }
 
-    pub async fn turn(&self, organization: &str) -> Turn<'_> {
-        let new_queue = || Arc::new(Semaphore::new(self.turns_per_organization));
-        let queue = self.queues.lock().entry(organization.into()).or_insert_with(new_queue).clone();
-        let own = queue.acquire_owned().await.expect("never closed");
-        Turn {
-            pool: &self.pool,
-            _permits: (own, self.turns.acquire().await.expect("never closed")),
+    pub fn memory(&self) -> &Budget {
+        &self.memory
+    }
+
+    /// The turn comes first, because thousands may be waiting for one, and their memory would add up. If
+    /// there is then no memory, the turn is given up while the caller waits for that.
+    pub async fn turn(&self, owner: Owner) -> Result<Turn<'_>> {
+        let bytes = Span::SMALLEST.most_memory();
+        let turn = self.turns.wait_for(owner, 1).await;
+        if let Some(memory) = self.memory.try_reserve(owner, bytes) {
+            return Ok(Turn { pool: &self.pool, memory, _turn: turn });
         }
+        drop(turn);
+        let memory = self.memory.reserve(owner, bytes).await?;
+        Ok(Turn { pool: &self.pool, memory, _turn: self.turns.wait_for(owner, 1).await })
     }
 }
 
 impl Turn<'_> {
-    pub async fn read(&self, feeds: &[Feed], span: Span) -> Result<Page> {
+    /// Returns a page and the memory that it holds. The page is shorter than `span` allows if the caller has
+    /// little memory to spare.
+    pub async fn read(mut self, feeds: &[Feed], span: Span) -> Result<(Page, Reservation)> {
+        let spare = self.memory.budget().spare(self.memory.owner());
+        let mut span = span.within_memory(self.memory.amount() + spare / 2);
+        if !self.memory.try_resize(span.most_memory()) {
+            span = span.within_memory(0);
+        }
         let server = self.pool.database().server();
-        self.run(async move |db| super::read(db, server, feeds, span).await).await
+        let page = self.run(async move |db| super::read(db, server, feeds, span).await).await?;
+        METRICS.history_events_read.inc_by(page.events.len() as u64);
+        self.memory.shrink_to(page.events.iter().map(|event| event.memory_bytes()).sum());
+        Ok((page, self.memory))
     }
 
-    pub async fn events_by_id(&self, ids: &[EventId]) -> Result<Vec<Arc<Event>>> {
+    pub async fn read_one(mut self, id: EventId) -> Result<Option<(Arc<Event>, Reservation)>> {
         let server = self.pool.database().server();
-        self.run(async move |db| super::events_by_id(db, server, ids).await).await
+        let found = self.run(async move |db| super::events_by_id(db, server, &[id]).await).await?;
+        Ok(found.into_iter().next().map(|event| {
+            self.memory.shrink_to(event.memory_bytes());
+            (event, self.memory)
+        }))
     }
 
     pub async fn run<T>(

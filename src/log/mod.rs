@@ -13,13 +13,15 @@ pub mod remove_expired;
 pub mod retention_period;
 mod route_column;
 mod size;
+mod span;
 mod writer;
 
 pub use append::{Appended, Appender, Published};
 pub use heads::Heads;
-pub use history_pool::History;
-pub use read::{Page, Span, events_by_id, read};
+pub use history_pool::{History, Turn};
+pub use read::{Page, events_by_id, read};
 pub use size::Size;
+pub use span::Span;
 pub use writer::{WriteQueue, Writer};
 
 /// The channel on which appends and journal changes wake the other nodes.

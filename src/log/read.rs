@@ -7,6 +7,7 @@ use sqlx::{Connection, PgConnection, Row};
 use uuid::Uuid;
 
 use super::route_column;
+use super::span::Span;
 use crate::event::{Event, EventId, Feed, FeedKind, Route};
 use crate::infra::db::ServerId;
 use crate::infra::error::{Error, Result};
@@ -18,25 +19,6 @@ const BEGIN: &str = "begin isolation level read committed read only;
     set local plan_cache_mode = force_generic_plan; set local jit = off;
     set local enable_seqscan = off; set local enable_bitmapscan = off; set local enable_sort = off;
     set local idle_in_transaction_session_timeout = '20s'";
-
-/// Which events to read. Both cursors are exclusive.
-#[derive(Debug, Clone, Copy)]
-pub struct Span {
-    pub after: EventId,
-    pub before: EventId,
-    pub newest_first: bool,
-    pub max_events: usize,
-    /// A soft limit on the page's size. An envelope is large if it is over `2 * max_bytes / max_events`.
-    /// The page ends once its large envelopes add up to `max_bytes`. The small ones are not counted, so
-    /// they can add up to `2 * max_bytes` more.
-    pub max_bytes: usize,
-}
-
-impl Span {
-    pub fn after(after: EventId, max_events: usize, max_bytes: usize) -> Self {
-        Self { after, before: EventId::MAX, newest_first: false, max_events, max_bytes }
-    }
-}
 
 pub struct Page {
     pub events: Vec<Arc<Event>>,

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use crate::access;
 use crate::event::EventId;
-use crate::feed;
+use crate::feed::position_table;
 use crate::idempotency;
 use crate::infra::db::batch::Step;
 use crate::infra::error::Result;
@@ -131,7 +131,7 @@ impl Job {
             Self::EventKeys => remove_expired::forget_keys(db, event, rows).await,
             Self::Watermarks => remove_expired::forget_watermarks(db, retention, event, rows).await,
             Self::IdempotentRequests => idempotency::delete_expired(db, time, rows).await,
-            Self::Positions => feed::EXPIRED_POSITIONS.delete_batch(db, page, rows).await,
+            Self::Positions => position_table::delete_expired(db, rows).await,
             Self::OutboxRejects => outbox::EXPIRED_REJECTS.delete_batch(db, page, rows).await,
             Self::Revocations => access::EXPIRED_REVOCATIONS.delete_batch(db, page, rows).await,
             Self::Journal => journal::EXPIRED_CHANGES.delete_batch(db, page, rows).await,

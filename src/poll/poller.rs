@@ -13,7 +13,7 @@ use crate::connections::Connections;
 use crate::event::{EventId, Feed};
 use crate::infra::db::{Database, Dedicated, ServerId};
 use crate::infra::error::{Error, Result};
-use crate::journal::{Changes, Kind};
+use crate::journal::{Change, Changes, Kind};
 use crate::log::failover::{self, PreviousServer};
 use crate::log::{Appended, Heads};
 use crate::tail::{Advance, Follower, Tail};
@@ -231,17 +231,22 @@ impl Poller {
 
     /// Tells the tail, the connections and the webhook sender what the access cache has just learned.
     fn announce_changes(&self, changes: Changes) {
-        if changes.of(Kind::Erasure).is_none_or(|erasures| !erasures.is_empty()) {
-            self.follower.tail.clear();
-        }
         match &changes {
-            Changes::Unknown => self.connections.wake_all(),
+            Changes::Unknown => {
+                self.follower.tail.clear(|_| true);
+                self.connections.wake_all();
+            }
             Changes::These(changes) => {
-                let affected = changes.iter().filter(|change| change.kind != Kind::Webhook);
-                let feeds =
-                    HashSet::from_iter(affected.map(|it| Feed::organization(&it.organization).key));
-                if !feeds.is_empty() {
-                    self.connections.wake_organizations(|feed| feeds.contains(&feed));
+                let erasures = changes.iter().filter(|change| change.kind == Kind::Erasure);
+                let erased =
+                    HashSet::from_iter(erasures.map(|it| Feed::organization(&it.organization).key));
+                if !erased.is_empty() {
+                    self.follower.tail.clear(|organization| erased.contains(&organization));
+                }
+                let to_access = changes.iter().filter(|change| change.kind != Kind::Webhook);
+                let keys = HashSet::from_iter(to_access.map(Change::change_key));
+                if !keys.is_empty() {
+                    self.connections.wake_concerned(&keys);
                 }
             }
         }

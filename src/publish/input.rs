@@ -9,9 +9,10 @@ use serde_json::value::RawValue;
 
 use crate::access::Organization;
 use crate::event::json::{self, Payload};
-use crate::event::{Device, Draft, Feed, Fields, MAX_ENVELOPE_BYTES, Route, name};
+use crate::event::{Device, Draft, Feed, Fields, Route, name};
 use crate::infra::digest;
 use crate::infra::error::{Error, Problem, Result};
+use crate::limits;
 
 /// An event to publish.
 #[derive(Default, Deserialize)]
@@ -87,10 +88,7 @@ impl EventInput {
         };
         let key = self.idempotency_key.map(|key| digest::of([id.as_str(), &key]));
         let draft = Draft::new(route, &fields, key);
-        if draft.size() > MAX_ENVELOPE_BYTES {
-            let cause = format!("makes the envelope {} bytes; the limit is 256 KiB", draft.size());
-            return Err(Error::too_large("data", cause));
-        }
+        limits::ENVELOPE.check("data", draft.size())?;
         Ok(draft)
     }
 
@@ -146,7 +144,7 @@ fn invalid(field: &str, cause: impl Display) -> Error {
 
 fn invalid_payload(field: &str, error: json::PayloadError) -> Error {
     match error {
-        json::PayloadError::TooDeep => Error::too_large(field, error),
+        json::PayloadError::TooDeep => limits::PAYLOAD_DEPTH.refuse(field),
         _ => invalid(field, error),
     }
 }

@@ -10,10 +10,9 @@ pub use input::{EventInput, FeedChoice};
 use crate::access::Grant;
 use crate::infra::digest;
 use crate::infra::error::{Error, Problem, Result};
+use crate::limits;
 use crate::log::{Published, WriteQueue};
 use crate::scope;
-
-const MAX_EVENTS: usize = 1000;
 
 /// Commits all of `inputs` or none, in order.
 ///
@@ -27,11 +26,10 @@ pub async fn publish(
 ) -> Result<Vec<Published>> {
     let client = caller.require(scope::PUBLISH)?;
     let is_limited = client.groups.is_some() || client.devices.is_some();
-    match inputs.len() {
-        0 => return Err(Error::invalid("events", "must hold at least one event")),
-        1..=MAX_EVENTS => {}
-        _ => return Err(Error::too_large("events", "at most 1,000 per call")),
+    if inputs.is_empty() {
+        return Err(Error::invalid("events", "must hold at least one event"));
     }
+    limits::EVENTS_PER_CALL.check("events", inputs.len())?;
     let has_own_key = Vec::from_iter(inputs.iter().map(|input| input.idempotency_key.is_some()));
     let mut drafts = Vec::with_capacity(inputs.len());
     for (index, input) in inputs.into_iter().enumerate() {

@@ -16,23 +16,31 @@ use crate::infra::db::Session;
 use crate::infra::error::Result;
 use crate::log::Published;
 use crate::publish::{self, EventInput};
+use crate::resources::RequestBudget;
 use crate::scope;
 use crate::webhook::Webhooks;
+
+/// What an event takes on its way into the log, besides the text that the request brought.
+const BYTES_PER_DRAFT: usize = 1536;
 
 pub struct Call {
     pub gateway: Arc<Gateway>,
     pub caller: Arc<Grant>,
     pub session: Session,
+    pub budget: Arc<RequestBudget>,
     /// A digest of the request's `Idempotency-Key` and body.
     pub request_key: Option<Uuid>,
 }
 
 impl Call {
     pub fn new(gateway: Arc<Gateway>, caller: Arc<Grant>) -> Self {
-        Self { session: Session::new(&gateway.pool), gateway, caller, request_key: None }
+        let budget = Arc::new(RequestBudget::new(&gateway.resources, caller.owner()));
+        let session = Session::new(&gateway.pool, budget.owner);
+        Self { gateway, caller, session, budget, request_key: None }
     }
 
     pub async fn publish(&self, inputs: Vec<EventInput>) -> Result<Vec<Published>> {
+        self.budget.reserve(inputs.len() * BYTES_PER_DRAFT).await?;
         publish::publish(&self.gateway.queue, &self.caller, inputs, self.request_key).await
     }
 
@@ -52,6 +60,8 @@ impl Call {
 
     /// Adds entries to the caller's catalogue, or replaces those of the same name.
     pub async fn define_event_types(&self, inputs: Vec<EventTypeInput>) -> Result<Vec<EventType>> {
+        // The checks go through the whole catalogue.
+        self.budget.become_heavy().await;
         event_types::define(&self.session, &self.caller, inputs).await
     }
 
@@ -66,10 +76,12 @@ impl Call {
     }
 
     pub fn webhooks(&self) -> Webhooks<'_> {
-        let Gateway { status, access, history, cipher, guard, .. } = &*self.gateway;
+        let Gateway { status, access, history, cipher, guard, rate_limiter, .. } = &*self.gateway;
         Webhooks {
             session: &self.session,
             caller: &self.caller,
+            budget: &self.budget,
+            rate_limiter,
             status,
             access,
             history,
@@ -80,9 +92,7 @@ impl Call {
 
     /// The filters of the caller's webhooks, which its REST replay goes by. A user has none.
     pub async fn webhook_filters(&self) -> Result<Arc<[Filter]>> {
-        let Ok(client) = self.caller.backend() else { return Ok(Arc::default()) };
-        let key = (client.id, self.gateway.access.journal_number());
-        self.gateway.webhook_filters.get_or_insert_async(&key, self.webhooks().filters()).await
+        self.gateway.webhook_filters.get(self.webhooks()).await
     }
 
     /// Waits until this node knows of the call's changes, so that the reply comes after that.

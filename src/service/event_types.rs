@@ -3,7 +3,7 @@
 use crate::access::{Grant, organization, type_definition_rule};
 use crate::catalogue::{self, EventType, EventTypeInput};
 use crate::infra::db::{self, Session};
-use crate::infra::error::{Error, Result};
+use crate::infra::error::Result;
 use crate::scope;
 
 pub(super) async fn define(
@@ -20,10 +20,7 @@ pub(super) async fn define(
     // The node's copy of the catalogue may be behind, and the checks need the entries being replaced.
     organization::lock(&mut transaction, organization_id).await?;
     let current = caller.organization.catalogue.reload(&mut transaction, organization_id).await?;
-    let added = types.iter().filter(|entry| current.get(&entry.name).is_none()).count();
-    if current.count() + added > catalogue::MAX_TYPES {
-        return Err(Error::too_large("types", "a catalogue holds at most 5,000"));
-    }
+    current.check_room_for(&types)?;
     for entry in &mut types {
         type_definition_rule::authorize(caller, current.get(&entry.name), entry)?;
     }

@@ -4,12 +4,9 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use quick_cache::sync::Cache;
-use uuid::Uuid;
-
+use super::webhook_filters::WebhookFilters;
 use crate::access::{AccessCache, Client, FailureLimiter, RateLimiter, Token, TokenSigner};
 use crate::connections::Connections;
-use crate::event::Filter;
 use crate::feed::{LiveGrant, PositionStore};
 use crate::infra::db::Pool;
 use crate::infra::digest;
@@ -17,6 +14,7 @@ use crate::infra::error::{Error, Result};
 use crate::infra::keys::Cipher;
 use crate::log::{History, WriteQueue};
 use crate::poll::Status;
+use crate::resources::Resources;
 use crate::tail::Tail;
 use crate::webhook::AddressGuard;
 
@@ -34,9 +32,8 @@ pub struct Gateway {
     pub token_failures: FailureLimiter,
     pub cipher: Arc<Cipher>,
     pub guard: AddressGuard,
-    /// The filters of each client's webhooks, by client id and journal number. Any change to a webhook
-    /// raises the journal number, so an outdated entry is never used.
-    pub webhook_filters: Cache<(Uuid, i64), Arc<[Filter]>>,
+    pub webhook_filters: WebhookFilters,
+    pub resources: Arc<Resources>,
     /// The node has been told to stop. It may go on serving for a while.
     pub is_stopping: AtomicBool,
 }

@@ -2,10 +2,14 @@
 
 mod call;
 mod delete_client;
+mod delete_organization;
 pub mod erase;
 mod event_types;
 mod gateway;
+mod webhook_filters;
 
 pub use call::Call;
 pub use delete_client::delete_client;
+pub use delete_organization::delete_organization;
 pub use gateway::Gateway;
+pub use webhook_filters::WebhookFilters;

@@ -2,7 +2,6 @@
 
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -24,7 +23,6 @@ pub struct Tail {
     feeds: Mutex<Feeds>,
     additions: Mutex<ExpiringQueue<Addition>>,
     kept_pages: Mutex<ExpiringQueue<Arc<CatchUpPage>>>,
-    generation: AtomicU64,
 }
 
 /// One lock covers both fields, so a new cache is complete from exactly the cursor at which it was made.
@@ -60,7 +58,6 @@ impl Tail {
             feeds: Mutex::new(Feeds { by_key: HashMap::default(), cursor: EventId::MIN }),
             additions: Mutex::new(ExpiringQueue::new(MAX_CACHED_BYTES)),
             kept_pages: Mutex::new(ExpiringQueue::new(MAX_KEPT_PAGE_BYTES)),
-            generation: 0.into(),
         }
     }
 
@@ -69,18 +66,12 @@ impl Tail {
         self.feeds.lock().cursor
     }
 
-    /// This number rises whenever pages that were read earlier must no longer be used.
-    #[inline]
-    pub(super) fn generation(&self) -> u64 {
-        self.generation.load(Ordering::Acquire)
-    }
-
     /// Returns the feed's cache, which is made for its first reader.
-    pub(super) fn add_reader(&self, feed: Feed) -> Arc<FeedCache> {
+    pub(super) fn add_reader(&self, feed: Feed, organization: i64) -> Arc<FeedCache> {
         let Feeds { by_key, cursor } = &mut *self.feeds.lock();
         let in_use = by_key.entry(feed.key).or_insert_with(|| {
             METRICS.topics.inc();
-            FeedInUse { cache: Arc::new(FeedCache::new(feed, *cursor)), readers: 0 }
+            FeedInUse { cache: Arc::new(FeedCache::new(feed, organization, *cursor)), readers: 0 }
         });
         in_use.readers += 1;
         in_use.cache.clone()
@@ -132,7 +123,7 @@ impl Tail {
 
     /// Keeps a page alive for a moment, for other readers of its feed.
     pub(super) fn keep_page(&self, page: Arc<CatchUpPage>) {
-        let bytes = page.memory_bytes;
+        let bytes = size_of::<CatchUpPage>() + page.memory.amount();
         let mut pages = self.kept_pages.lock();
         pages.add(page, bytes);
         while pages.pop_excess().is_some() {}
@@ -150,30 +141,29 @@ impl Tail {
         while pages.pop_excess().is_some() {}
     }
 
-    /// Drops every cached event, because some of them may have been erased.
-    pub fn clear(&self) {
+    /// Drops the cached events of the chosen organizations, because some of them may have been erased.
+    pub fn clear(&self, is_chosen: impl Fn(i64) -> bool) {
         let feeds = self.feeds.lock();
-        for in_use in feeds.by_key.values() {
-            in_use.cache.contents.write().evict(feeds.cursor);
+        for FeedInUse { cache, .. } in feeds.by_key.values() {
+            if is_chosen(cache.organization) {
+                cache.contents.write().evict(feeds.cursor);
+                cache.begin_generation();
+            }
         }
         drop(feeds);
-        self.begin_generation();
+        self.kept_pages.lock().remove(|page| is_chosen(page.memory.owner().organization));
     }
 
     /// Drops every cached event and goes on from `cursor`. A reader that is behind it reads Postgres.
     pub fn jump_to(&self, cursor: EventId) {
         let mut feeds = self.feeds.lock();
         feeds.cursor = cursor;
-        for in_use in feeds.by_key.values() {
-            in_use.cache.contents.write().reset(cursor);
+        for FeedInUse { cache, .. } in feeds.by_key.values() {
+            cache.contents.write().reset(cursor);
+            cache.begin_generation();
         }
         drop(feeds);
-        self.begin_generation();
-    }
-
-    fn begin_generation(&self) {
-        self.generation.fetch_add(1, Ordering::Release);
-        self.additions.lock().clear();
-        self.kept_pages.lock().clear();
+        self.additions.lock().remove(|_| true);
+        self.kept_pages.lock().remove(|_| true);
     }
 }

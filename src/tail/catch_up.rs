@@ -3,30 +3,25 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use compact_str::CompactString;
-
 use super::cache::Tail;
 use super::feed_cache::FeedCache;
 use super::page::CatchUpPage;
 use crate::event::EventId;
+use crate::infra::budget::Owner;
 use crate::infra::db::OutageLog;
 use crate::infra::error::{Error, Result};
 use crate::infra::metrics::METRICS;
-use crate::log::Span;
+use crate::log::{Span, Turn};
 
-/// The smallest page. A larger one is a multiple of it.
-const UNIT_EVENTS: usize = 32;
-const UNIT_BYTES: usize = 16 * 1024;
-const MAX_UNITS: usize = 32;
-/// New pages shrink as the pages in memory come near this, so many readers share it about evenly.
-const MAX_TOTAL_BYTES: usize = 64 << 20;
+const PAGE_EVENTS: usize = 1024;
+const PAGE_BYTES: usize = 512 * 1024;
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 
 static OUTAGES: OutageLog = OutageLog::new("reading history for feeds and webhooks");
 
 pub(super) struct CatchUp {
     pub tail: Arc<Tail>,
-    pub organization: CompactString,
+    pub owner: Owner,
     pub caches: Vec<Arc<FeedCache>>,
     pub after: EventId,
     /// A slow reader gets the smallest page, because it will hold the page for long.
@@ -34,9 +29,9 @@ pub(super) struct CatchUp {
 }
 
 impl CatchUp {
-    /// Returns the next page. If the database is unavailable, it pauses and returns `None`.
+    /// Returns the next page. If the database or the memory is unavailable, it pauses and returns `None`.
     pub async fn run(self) -> Result<Option<Arc<CatchUpPage>>> {
-        match OUTAGES.note(self.share_or_read().await) {
+        match self.share_or_read().await {
             Ok(page) => Ok(Some(page)),
             Err(expired @ Error::CursorExpired { .. }) => Err(expired),
             Err(_) => {
@@ -46,43 +41,51 @@ impl CatchUp {
         }
     }
 
-    /// Readers of a single feed share their pages.
+    /// Readers of a single feed share their pages. Another may read the page while this one waits its turn.
     async fn share_or_read(&self) -> Result<Arc<CatchUpPage>> {
-        let [cache] = &self.caches[..] else { return self.read().await };
-        let mut pages = cache.pages.lock().await;
-        let generation = self.tail.generation();
-        let covers_cursor = |page: &Arc<CatchUpPage>| {
-            page.generation == generation && (page.after..page.upto).contains(&self.after)
-        };
-        if let Some(page) = pages.iter().filter_map(Weak::upgrade).find(covers_cursor) {
+        if let Some(page) = self.find_shared_page() {
             return Ok(page);
         }
-        let page = self.read().await?;
-        pages.retain(|page| page.strong_count() > 0);
-        pages.push(Arc::downgrade(&page));
-        self.tail.keep_page(page.clone());
+        let turn = self.tail.history.turn(self.owner).await?;
+        if let Some(page) = self.find_shared_page() {
+            return Ok(page);
+        }
+        let page = self.read(turn).await?;
+        if let [cache] = &self.caches[..] {
+            let mut pages = cache.pages.lock();
+            pages.retain(|page| page.strong_count() > 0);
+            pages.push(Arc::downgrade(&page));
+            self.tail.keep_page(page.clone());
+        }
         Ok(page)
     }
 
-    async fn read(&self) -> Result<Arc<CatchUpPage>> {
-        let feeds = Vec::from_iter(self.caches.iter().map(|cache| cache.feed));
-        let turn = self.tail.history.turn(&self.organization).await;
-        let room = if self.is_slow {
-            0
-        } else {
-            MAX_TOTAL_BYTES.saturating_sub(CatchUpPage::total_bytes())
+    fn find_shared_page(&self) -> Option<Arc<CatchUpPage>> {
+        let [cache] = &self.caches[..] else { return None };
+        let covers_cursor = |page: &Arc<CatchUpPage>| {
+            page.generation == cache.generation() && (page.after..page.upto).contains(&self.after)
         };
-        let units = (room * MAX_UNITS).div_ceil(MAX_TOTAL_BYTES).max(1);
+        cache.pages.lock().iter().filter_map(Weak::upgrade).find(covers_cursor)
+    }
 
-        let generation = self.tail.generation();
+    async fn read(&self, turn: Turn<'_>) -> Result<Arc<CatchUpPage>> {
+        let feeds = Vec::from_iter(self.caches.iter().map(|cache| cache.feed));
+        let after = self.after;
+        let span = if self.is_slow {
+            Span { after, ..Span::SMALLEST }
+        } else {
+            Span::after(after, PAGE_EVENTS, PAGE_BYTES)
+        };
+
+        let generation = self.caches[0].generation();
         let tail_cursor = self.tail.cursor();
-        let page = turn
-            .read(&feeds, Span::after(self.after, units * UNIT_EVENTS, units * UNIT_BYTES))
-            .await?;
+        let (page, memory) = OUTAGES.note(turn.read(&feeds, span).await)?;
         METRICS.catch_up_reads.inc();
-        page.check_kept(self.after)?;
+        page.check_kept(after)?;
         // If the newest events have been erased, the table's head is behind the tail's cursor.
         let upto = page.cut_at.unwrap_or(page.head.max(tail_cursor));
-        Ok(Arc::new(CatchUpPage::new(self.after, upto, page.events, generation)))
+        let mut events = page.events;
+        events.shrink_to_fit();
+        Ok(Arc::new(CatchUpPage { after, upto, events, generation, memory }))
     }
 }

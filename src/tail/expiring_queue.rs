@@ -39,7 +39,8 @@ impl<T> ExpiringQueue<T> {
         Some(entry.item)
     }
 
-    pub fn clear(&mut self) {
-        *self = Self::new(self.max_bytes);
+    pub fn remove(&mut self, is_chosen: impl Fn(&T) -> bool) {
+        self.entries.retain(|entry| !is_chosen(&entry.item));
+        self.bytes = self.entries.iter().map(|entry| entry.bytes).sum();
     }
 }

@@ -1,10 +1,11 @@
 //! The recent events of one feed that has readers on this node.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use slab::Slab;
 
 use super::page::CatchUpPage;
@@ -12,9 +13,12 @@ use crate::event::{Event, EventId, Feed};
 
 pub(super) struct FeedCache {
     pub feed: Feed,
+    /// The key of its organization's feed.
+    pub organization: i64,
     pub contents: RwLock<Contents>,
-    /// The lock is held while Postgres is read, so that readers at the same cursor share one read.
-    pub pages: tokio::sync::Mutex<Vec<Weak<CatchUpPage>>>,
+    /// The pages of this feed that some reader still holds, for other readers at the same cursor.
+    pub pages: Mutex<Vec<Weak<CatchUpPage>>>,
+    generation: AtomicU64,
 }
 
 pub(super) struct Contents {
@@ -26,10 +30,26 @@ pub(super) struct Contents {
 }
 
 impl FeedCache {
-    pub fn new(feed: Feed, complete_after: EventId) -> Self {
+    pub fn new(feed: Feed, organization: i64, complete_after: EventId) -> Self {
         let contents =
             Contents { events: VecDeque::new(), complete_after, wakers: Slab::with_capacity(1) };
-        Self { feed, contents: RwLock::new(contents), pages: Default::default() }
+        Self {
+            feed,
+            organization,
+            contents: contents.into(),
+            pages: Mutex::default(),
+            generation: 0.into(),
+        }
+    }
+
+    /// This number rises whenever pages that were read earlier must no longer be used.
+    #[inline]
+    pub fn generation(&self) -> u64 {
+        self.generation.load(Ordering::Acquire)
+    }
+
+    pub fn begin_generation(&self) {
+        self.generation.fetch_add(1, Ordering::Release);
     }
 
     pub fn wake_readers(&self) {

@@ -5,12 +5,11 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::LazyLock;
 
 use ipnet::IpNet;
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
 
 use crate::infra::error::{Error, Result};
+use crate::limits;
 
-const MAX_URL_BYTES: usize = 2048;
 const GLOBAL_UNICAST_V6: &str = "2000::/3";
 
 /// IANA's special-purpose ranges, multicast, and Azure's platform address.
@@ -59,7 +58,7 @@ impl AddressGuard {
     /// spelling of an address (`0x7f.1`, `2130706433`) into the plain one.
     pub fn check(&self, text: &str) -> Result<Url> {
         let refuse = |cause: &str| Err(Error::InvalidWebhookUrl(cause.to_owned()));
-        if text.len() > MAX_URL_BYTES || text.chars().any(char::is_control) {
+        if text.len() > limits::URL_BYTES || text.chars().any(char::is_control) {
             return refuse("must be at most 2,048 bytes, with no control characters");
         }
         let url = Url::parse(text).map_err(|cause| Error::InvalidWebhookUrl(cause.to_string()))?;
@@ -101,7 +100,7 @@ impl AddressGuard {
     }
 
     /// Keeps the addresses of a DNS answer that a webhook may connect to.
-    fn allowed_addresses(
+    pub(super) fn allowed_addresses(
         &self,
         name: &str,
         answer: impl Iterator<Item = SocketAddr>,
@@ -110,18 +109,6 @@ impl AddressGuard {
             |address: IpAddr| self.is_exempt(address) || (is_public(address) && !is_local(name));
         let allowed: Vec<_> = answer.filter(|address| is_allowed(address.ip())).collect();
         if allowed.is_empty() { Err(Blocked) } else { Ok(allowed) }
-    }
-}
-
-/// The HTTP client connects only to the addresses that this returns, so a DNS answer cannot change between
-/// the check and the connection.
-impl Resolve for AddressGuard {
-    fn resolve(&self, name: Name) -> Resolving {
-        let guard = self.clone();
-        Box::pin(async move {
-            let answer = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            Ok(Box::new(guard.allowed_addresses(name.as_str(), answer)?.into_iter()) as Addrs)
-        })
     }
 }
 

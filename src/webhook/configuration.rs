@@ -6,8 +6,10 @@ use uuid::Uuid;
 
 use super::{AddressGuard, RetryPolicy, Secret, Signer};
 use crate::access::{Client, EnvelopeFormat};
+use crate::event::limited_json::optional_list;
 use crate::event::name::{self, Set};
 use crate::event::{EventId, Feed, Filter};
+use crate::infra::budget::{Owner, OwnerKind};
 use crate::infra::error::{Error, Result};
 use crate::infra::keys::Cipher;
 
@@ -47,7 +49,7 @@ pub struct Webhook {
     pub created_at: DateTime<Utc>,
     pub(super) cursor: EventId,
     pub last_success_at: Option<DateTime<Utc>>,
-    pub(super) failing_since: Option<DateTime<Utc>>,
+    pub failing_since: Option<DateTime<Utc>>,
     pub missed_events_before: Option<DateTime<Utc>>,
     pub(super) has_retries: bool,
 }
@@ -76,11 +78,13 @@ pub struct Settings {
     /// False pauses the webhook. It keeps its place, and later continues from it.
     pub active: Option<bool>,
     /// Event names, `prefix.*` or `*`. Empty: all that the client's scopes allow. Also accepted as `events`.
-    #[serde(alias = "events")]
+    #[serde(alias = "events", default, deserialize_with = "optional_list")]
     pub types: Option<Vec<String>>,
     /// Device uids. Empty: no device filter.
+    #[serde(default, deserialize_with = "optional_list")]
     pub devices: Option<Vec<String>>,
     /// Group ids. Empty: no group filter.
+    #[serde(default, deserialize_with = "optional_list")]
     pub groups: Option<Vec<String>>,
     pub retry_policy: Option<RetryPolicy>,
     /// Retries after the first attempt, 0 to 10.
@@ -136,6 +140,27 @@ impl Webhook {
 
     pub fn is_active(&self) -> bool {
         self.active && !self.url.is_empty()
+    }
+
+    /// What it counts for in the limit on the size of an organization's webhooks.
+    pub fn stored_bytes(&self) -> usize {
+        self.url.len()
+            + self.description.as_ref().map_or(0, String::len)
+            + self.filter.stored_bytes()
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        size_of::<Self>() + self.stored_bytes()
+    }
+
+    /// Each webhook has a share of the node's outgoing connections.
+    pub(super) fn connection_owner(&self) -> Owner {
+        Owner::new(Feed::organization(&self.organization).key, OwnerKind::Webhooks, self.id)
+    }
+
+    /// The webhooks of one client have one share of the node's memory, and of its reads of history.
+    pub(super) fn memory_owner(&self) -> Owner {
+        Owner::new(Feed::organization(&self.organization).key, OwnerKind::Webhooks, self.client_id)
     }
 
     /// The narrowest feed that has all of this webhook's events.

@@ -40,6 +40,18 @@ pub struct Delivery {
     pub attempts: Vec<Attempt>,
 }
 
+impl Delivery {
+    pub fn memory_bytes(&self) -> usize {
+        let attempt_bytes = |attempt: &Attempt| {
+            let texts = attempt.response_body.iter().chain(&attempt.error);
+            size_of::<Attempt>() + texts.map(String::len).sum::<usize>()
+        };
+        size_of::<Self>()
+            + self.event_type.len()
+            + self.attempts.iter().map(attempt_bytes).sum::<usize>()
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Attempt {
     pub number: i32,

@@ -16,7 +16,7 @@ pub use address_guard::AddressGuard;
 pub use configuration::{Settings, Webhook};
 pub use manage::{
     DeliveryList, DeliveryQuery, DeliveryStart, Explanation, Rotated, Webhooks, all,
-    delete_all_of_client, lag,
+    count_dead_letters, delete_all_of_client, lag,
 };
 pub use retry_policy::RetryPolicy;
 pub use signature::{Secret, Signer};

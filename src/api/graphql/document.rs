@@ -6,39 +6,42 @@ use apollo_compiler::validation::{DiagnosticList, Valid};
 use apollo_compiler::{ExecutableDocument, Schema};
 use async_graphql::{Pos, ServerError};
 
+use super::compat;
+use super::document_size::{self, DocumentSize};
 use super::errors::Errors;
-use super::{compat, limits};
 use crate::infra::error::{Error, Result};
+use crate::limits;
 
 /// A document full of mistakes gets a short reply.
 const MAX_ERRORS: usize = 10;
 const MAX_MESSAGE_CHARS: usize = 300;
 
 /// A document that is valid for the schema.
-pub(super) struct Document(pub ExecutableDocument);
+pub(super) struct Document {
+    pub executable: ExecutableDocument,
+    pub size: DocumentSize,
+}
 
 impl Document {
     pub fn parse(schema: &Valid<Schema>, text: &str) -> Result<Self, Errors> {
-        limits::check_length(text)?;
-        let mut parser = Parser::new().recursion_limit(limits::MAX_DEPTH);
+        let mut parser = Parser::new().recursion_limit(limits::DOCUMENT_DEPTH.max);
         let parsed = parser.parse_ast(text, "query");
-        if parser.recursion_reached() > limits::MAX_DEPTH {
-            return Err(limits::too_deep().into());
-        }
+        limits::DOCUMENT_DEPTH.check("query", parser.recursion_reached())?;
         let syntax = parsed.map_err(|invalid| to_errors(&invalid.errors))?;
-        limits::check_expanded_size(&syntax)?;
+        let size = document_size::measure(&syntax)?;
 
-        let document = match syntax.to_executable_validate(schema) {
-            Ok(valid) => Self(valid.into_inner()),
+        let executable = match syntax.to_executable_validate(schema) {
+            Ok(valid) => valid.into_inner(),
             Err(invalid) => {
                 let errors = to_errors(&invalid.errors);
                 if !errors.is_empty() {
                     return Err(errors.into());
                 }
-                Self(invalid.partial)
+                invalid.partial
             }
         };
-        match compat::check_missed_rules(schema, &document.0) {
+        let document = Self { executable, size };
+        match compat::check_missed_rules(schema, &document.executable) {
             Ok(()) => Ok(document),
             Err(violation) => {
                 let line_and_column = document.line_and_column(violation.location);
@@ -53,13 +56,13 @@ impl Document {
             Some(_) => "the document has no operation of that name",
             None => "is required when the document has several operations",
         };
-        let found = self.0.operations.get(name);
+        let found = self.executable.operations.get(name);
         found.map(|operation| &**operation).map_err(|_| Error::invalid("operationName", cause))
     }
 
     /// The line and column at which `span` starts.
     pub fn line_and_column(&self, span: Option<SourceSpan>) -> Option<Pos> {
-        let start = span?.line_column(&self.0.sources)?;
+        let start = span?.line_column(&self.executable.sources)?;
         Some(Pos { line: start.line, column: start.column })
     }
 }

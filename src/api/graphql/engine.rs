@@ -6,6 +6,7 @@ use std::task::Waker;
 use apollo_compiler::validation::Valid;
 use async_graphql::{Request, Response, ServerError, Value};
 use futures::StreamExt;
+use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
 pub use apollo_compiler::ast::OperationType as OperationKind;
@@ -14,6 +15,7 @@ use super::compat;
 use super::document::Document;
 use super::errors::Errors;
 use super::fast_publish::{FastPublish, PUBLISH_FIELD};
+use super::memory_estimate;
 use super::page_writer::Pages;
 use super::params::Params;
 use super::schema::{self, RequestData, Resume, Schema};
@@ -22,20 +24,35 @@ use super::template::{Template, Wrapping};
 use super::values::Variables;
 use crate::feed::Subscription;
 use crate::idempotency::Effect;
+use crate::infra::budget::{OwnerKind, Reservation};
 use crate::infra::error::{Error, Result};
+use crate::limits;
 use crate::publish::EventInput;
+use crate::resources::RequestBudget;
 use crate::service::Call;
 
-const CACHED_DOCUMENTS: usize = 512;
+/// The cache holds documents whose texts come to this much.
+const CACHED_TEXT_BYTES: u64 = 128 * 1024;
+const USUAL_DOCUMENTS: usize = 128;
 /// A longer document is parsed and validated each time.
 const CACHED_DOCUMENT_BYTES: usize = 2048;
-const MAX_ENVELOPES_PER_MESSAGE: u32 = 16;
+/// What a subscription takes, besides its template, filter and feeds.
+const SUBSCRIBER_BYTES: usize = 768;
 
 pub struct Engine {
     executor: Schema,
     /// The same schema, as the validator reads it.
     schema: Valid<apollo_compiler::Schema>,
-    documents: Cache<String, Arc<Parsed>>,
+    documents: Cache<String, Arc<Parsed>, ByTextLength>,
+}
+
+#[derive(Clone)]
+struct ByTextLength;
+
+impl Weighter<String, Arc<Parsed>> for ByTextLength {
+    fn weight(&self, text: &String, _: &Arc<Parsed>) -> u64 {
+        text.len() as u64
+    }
 }
 
 struct Parsed {
@@ -76,6 +93,9 @@ pub enum Answer {
 pub struct Subscriber {
     pub subscription: Subscription,
     pub template: Template,
+    _memory: Reservation,
+    /// One of the subscriptions that its user may have.
+    _count: Reservation,
 }
 
 impl Operation {
@@ -87,6 +107,14 @@ impl Operation {
                 let names = selection.fields.iter().map(|field| field.name.as_str());
                 names.filter(|name| *name != "__typename").collect()
             }
+        }
+    }
+
+    /// Each root field counts as one call of the rate limit.
+    pub fn calls(&self) -> usize {
+        match &self.plan {
+            Plan::FastPublish(..) => 1,
+            Plan::Execute(..) => self.root_fields().len(),
         }
     }
 
@@ -105,24 +133,43 @@ impl Engine {
         let sdl = schema::sdl_of(&executor) + compat::INTROSPECTION_ADDITIONS;
         let schema = apollo_compiler::Schema::parse_and_validate(sdl, "schema.graphql");
         let schema = schema.expect("the generated schema is valid");
-        Self { executor, schema, documents: Cache::new(CACHED_DOCUMENTS) }
+        Self {
+            executor,
+            schema,
+            documents: Cache::with_weighter(USUAL_DOCUMENTS, CACHED_TEXT_BYTES, ByTextLength),
+        }
     }
 
-    pub fn prepare(&self, params: Params) -> Result<Operation, Errors> {
-        let parsed = self.parse(params.query)?;
+    pub async fn prepare(
+        &self,
+        params: Params<'_>,
+        budget: &RequestBudget,
+    ) -> Result<Operation, Errors> {
+        let parsed = match self.documents.get(&params.query) {
+            Some(parsed) => parsed,
+            None => Box::pin(self.parse(params.query, budget)).await?,
+        };
         let operation_name = params.operation_name.filter(|name| !name.is_empty());
         let operation = parsed.document.operation(operation_name.as_deref())?;
         let kind = operation.operation_type;
-        let raw_variables = params.variables.unwrap_or_default();
+        let raw_variables = params.variables.unwrap_or_default().0;
 
         if let Some(fast) = &parsed.fast_publish
             && let Some(events) = fast.read_events(&raw_variables)
         {
+            budget.reserve(fast.response_bytes(events.len())).await?;
             return Ok(Operation { kind, plan: Plan::FastPublish(fast.clone(), events) });
         }
 
+        budget
+            .reserve(memory_estimate::for_executing(
+                &parsed.document.size,
+                operation,
+                &raw_variables,
+            ))
+            .await?;
         let variables = Variables::coerce(&self.schema, operation, &raw_variables)?;
-        let selector = Selector { document: &parsed.document.0, variables: &variables };
+        let selector = Selector { document: &parsed.document.executable, variables: &variables };
         let mut fields = selector.select(&[&operation.selection_set])?;
         if kind == OperationKind::Subscription && fields.is_empty() {
             return Err(Error::invalid("query", "selects no feed").into());
@@ -132,9 +179,12 @@ impl Engine {
         Ok(Operation { kind, plan: Plan::Execute(request.into(), selection) })
     }
 
-    fn parse(&self, text: String) -> Result<Arc<Parsed>, Errors> {
-        if let Some(parsed) = self.documents.get(&text) {
-            return Ok(parsed);
+    async fn parse(&self, text: String, budget: &RequestBudget) -> Result<Arc<Parsed>, Errors> {
+        limits::DOCUMENT.check("query", text.len())?;
+        budget.reserve(memory_estimate::for_parsing(&text)).await?;
+        // No rate limit counts a subscription or a refused document, so a user could send these without end.
+        if budget.owner.kind == OwnerKind::User || text.len() > CACHED_DOCUMENT_BYTES {
+            budget.become_heavy().await;
         }
         let document = Document::parse(&self.schema, &text)?;
         let fast_publish = FastPublish::recognize(&document).map(Arc::new);
@@ -189,11 +239,14 @@ impl Engine {
         response.data =
             compat::complete_result(&selection.fields, response.data, &mut Pages::default());
         let template = Template::new(wrapping, &response);
-        if template.envelopes() > MAX_ENVELOPES_PER_MESSAGE {
-            return Err(Error::too_large("query", "selects `data` more than 16 times").into());
-        }
+        limits::ENVELOPES_PER_MESSAGE.check("query", template.envelopes() as usize)?;
+
+        let count = call.gateway.resources.subscriptions.try_reserve(call.budget.owner, 1);
+        let count = count.ok_or_else(|| limits::SUBSCRIPTIONS_PER_USER.refuse("subscriptions"))?;
+        let bytes = SUBSCRIBER_BYTES + template.memory_bytes() + request.memory_bytes(&call.caller);
+        let memory = call.budget.keep(bytes).await?;
         let subscription = call.subscribe(request, waker).await?;
-        Ok(Subscriber { subscription, template })
+        Ok(Subscriber { subscription, template, _memory: memory, _count: count })
     }
 }
 

@@ -15,6 +15,7 @@ use async_graphql::{PathSegment, Pos, ServerError};
 use super::document::Document;
 use super::params::RawVariables;
 use crate::event::json;
+use crate::event::limited_json::List;
 use crate::infra::error::Error;
 use crate::log::Published;
 use crate::publish::EventInput;
@@ -73,11 +74,20 @@ impl FastPublish {
     }
 
     pub fn read_events(&self, variables: &RawVariables) -> Option<Vec<EventInput>> {
-        serde_json::from_str(variables.get(self.variable.as_str())?.get()).ok()
+        let List(events) =
+            serde_json::from_str(variables.get(self.variable.as_str())?.get()).ok()?;
+        Some(events)
+    }
+
+    /// The most bytes that the response for this many events can have.
+    pub fn response_bytes(&self, events: usize) -> usize {
+        let column_bytes =
+            self.columns.iter().map(|column| column.key.len() + r#""":"","#.len() + 36);
+        32 + self.response_key.len() + events * (2 + column_bytes.sum::<usize>())
     }
 
     pub fn write_response(&self, published: &[Published]) -> Vec<u8> {
-        let mut out = Vec::with_capacity(64 + published.len() * 72);
+        let mut out = Vec::with_capacity(self.response_bytes(published.len()));
         out.extend_from_slice(br#"{"data":{"#);
         write_key(&mut out, &self.response_key);
         out.push(b'[');

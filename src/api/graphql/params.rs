@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::event::limited_json::Object;
 use crate::infra::error::{Error, Result};
 
 /// Each variable stays JSON text until its type is known, so that a payload keeps its bytes.
@@ -16,10 +17,10 @@ pub struct Params<'a> {
     pub(super) query: String,
     pub(super) operation_name: Option<String>,
     #[serde(borrow)]
-    pub(super) variables: Option<RawVariables<'a>>,
+    pub(super) variables: Option<Object<'a>>,
     /// This is parsed only to check that it is a map. The gateway supports no extensions.
-    #[serde(rename = "extensions")]
-    _extensions: Option<BTreeMap<String, serde::de::IgnoredAny>>,
+    #[serde(rename = "extensions", borrow)]
+    _extensions: Option<Object<'a>>,
 }
 
 impl<'a> Params<'a> {

@@ -73,6 +73,10 @@ impl Template {
         Self::new(&Wrapping { before: String::new(), after: "" }, message)
     }
 
+    pub(super) fn memory_bytes(&self) -> usize {
+        size_of_val(&*self.text) + size_of_val(&*self.holes)
+    }
+
     /// How many times a message holds the envelope.
     pub(super) fn envelopes(&self) -> u32 {
         self.envelopes

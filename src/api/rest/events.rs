@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
@@ -80,9 +80,9 @@ pub async fn replay(
     let page = replay::page(&call.gateway.history, &call.caller, query).await?;
 
     // The JSON is built without serde, so that each envelope is sent exactly as it was stored.
-    let mut body = String::with_capacity(
-        256 + page.events.iter().map(|event| event.envelope.len() + 1).sum::<usize>(),
-    );
+    let bytes = 256 + page.events.iter().map(|event| event.envelope.len() + 1).sum::<usize>();
+    call.budget.reserve(bytes).await?;
+    let mut body = String::with_capacity(bytes);
     body.push_str(r#"{"data":["#);
     for (index, event) in page.events.iter().enumerate() {
         body.extend([
@@ -107,8 +107,14 @@ pub async fn list_types(
     request: Admitted,
     link: paging::Link,
     Parameters(page): Parameters<paging::PageParameters>,
-) -> Result<Json<paging::Numbered<EventType>>> {
-    page.paginate(request.call.caller.organization.catalogue.list(), &link).map(Json)
+) -> Result<Response> {
+    let call = &request.call;
+    call.budget.become_heavy().await;
+    let page = page.paginate(call.caller.organization.catalogue.list(), &link)?;
+    call.budget
+        .reserve(2 * page.results.iter().map(|entry| entry.stored_bytes()).sum::<usize>())
+        .await?;
+    Ok(Json(page).into_response())
 }
 
 /// Define event types

@@ -10,6 +10,7 @@ use serde_path_to_error::{Segment, Track};
 use uuid::Uuid;
 
 use crate::event::json;
+use crate::event::limited_json::List;
 use crate::infra::error::{Error, ListItem, Problem, Result};
 use crate::service::Call;
 
@@ -35,7 +36,7 @@ impl Admitted {
     /// in error messages, such as `events`.
     pub fn one_or_many<T: DeserializeOwned>(&self, list: &'static str) -> Result<Vec<T>, Problem> {
         match self.body.trim_ascii() {
-            json @ [b'[', ..] => parse(json, Some(list)),
+            json @ [b'[', ..] => parse(json, Some(list)).map(|List(items)| items),
             json => parse(json, Some(list)).map(|one| vec![one]),
         }
     }

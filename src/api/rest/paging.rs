@@ -8,11 +8,11 @@ use url::form_urlencoded;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::infra::error::{Error, Result};
-use crate::replay::Limit;
+use crate::replay::PageSize;
 
 /// Parses a page size from the query string.
-pub fn limit(text: Option<&str>) -> Result<Limit> {
-    Limit::new(text.map(str::parse).transpose().map_err(|_| Error::InvalidLimit)?)
+pub fn limit(text: Option<&str>) -> Result<PageSize> {
+    PageSize::new(text.map(str::parse).transpose().map_err(|_| Error::InvalidLimit)?)
 }
 
 /// The request's own URL, from which links to other pages are made.

@@ -1,10 +1,13 @@
 //! The list of REST routes, and what runs around each handler.
 
+use std::pin::pin;
 use std::sync::{Arc, LazyLock};
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use utoipa_axum::router::OpenApiRouter;
@@ -16,6 +19,10 @@ use crate::api::state::Api;
 use crate::api::{body, request};
 use crate::idempotency::Effect;
 use crate::infra::error::Result;
+use crate::service::Call;
+
+/// A list of empty names, which is the worst case, takes eight times its text once it is parsed.
+const LIST_COPIES: usize = 8;
 
 /// The routes that need a token. The OpenAPI document is made from this same list.
 fn protected() -> OpenApiRouter<Arc<Api>> {
@@ -61,20 +68,34 @@ async fn run_request(
     incoming: Request,
     handler: Next,
 ) -> Result<Response> {
-    let (mut head, content) = incoming.into_parts();
-    let call = match request::authenticate(&api.gateway, &head.headers).await {
+    let (head, content) = incoming.into_parts();
+    let call = match request::authenticate(&api.gateway, &head, request::body_bytes(&content)).await
+    {
         Ok((_, call)) => call,
         Err(error) => {
             body::discard(content);
             return Err(error);
         }
     };
-    let body = body::read(content, body::MAX_BYTES).await?;
+    let budget = call.budget.clone();
+    request::within_budget(&budget, pin!(run_handler(call, head, content, handler))).await
+}
+
+async fn run_handler(
+    call: Call,
+    mut head: Parts,
+    content: Body,
+    handler: Next,
+) -> Result<Response> {
+    let body = body::read(content, &body::limit_for(&call.caller), Some(&call.budget)).await?;
     let effect = match head.uri.path() {
         _ if head.method.is_safe() => Effect::Reads,
         "/api/v1/events/" => Effect::Publishes,
         _ => Effect::Changes,
     };
+    if effect == Effect::Changes {
+        call.budget.reserve(LIST_COPIES * body.len()).await?;
+    }
     let key = request::idempotency_key(&call, effect, &head, &body)?;
     let work = |call| {
         head.extensions.insert(Admitted { call, body });

@@ -14,13 +14,12 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::access::TokenSigner;
+use crate::api::peer::Peer;
 use crate::api::state::Api;
-use crate::api::state::Peer;
 use crate::api::{body, error, request};
 use crate::infra::error::{Error, Problem};
+use crate::limits;
 use crate::scope::Scopes;
-
-const MAX_BODY_BYTES: usize = 64 * 1024;
 
 /// The client's id and secret go here or in an `Authorization: Basic` header.
 #[derive(Deserialize, ToSchema)]
@@ -61,11 +60,13 @@ pub struct TokenError {
 )]
 pub async fn issue(
     State(api): State<Arc<Api>>,
-    Extension(peer): Extension<Peer>,
+    Extension(peer): Extension<Arc<Peer>>,
     request: Request,
 ) -> Response {
     let (head, content) = request.into_parts();
-    let form = body::read(content, MAX_BODY_BYTES).await;
+    // This takes nothing from the share of callers without a token, so they cannot keep a client from
+    // signing in. The limit on unidentified connections bounds its memory.
+    let form = body::read(content, &limits::TOKEN_FORM, None).await;
     let form = form.and_then(|form| {
         serde_urlencoded::from_bytes(&form).map_err(|cause| Error::invalid("form", cause))
     });

@@ -47,6 +47,8 @@ pub struct Webhook {
 
 impl Webhook {
     async fn of(call: &Call, stored: webhook::Webhook) -> Result<Self> {
+        // For the copy that is made here, and for its JSON.
+        call.budget.reserve(2 * stored.memory_bytes()).await?;
         Ok(Self {
             lag_seconds: call.webhooks().lag_seconds(&stored).await?,
             active: stored.is_active(),

@@ -6,7 +6,6 @@ use axum::response::Response;
 
 use super::stream_format::StreamFormat;
 use crate::api::body;
-use crate::infra::error::Result;
 
 pub(super) const JSON: &str = "application/json; charset=utf-8";
 pub(super) const GRAPHQL_JSON: &str = "application/graphql-response+json; charset=utf-8";
@@ -51,12 +50,12 @@ impl Accepts {
     }
 
     /// Wraps a successful result in a stream of one message, if the client accepts only streams.
-    pub async fn deliver(self, response: Response) -> Result<Response> {
+    pub async fn deliver(self, response: Response) -> Response {
         match (self.json, self.stream) {
             (None, Some(format)) if response.status().is_success() => {
-                Ok(format.single(&body::read(response.into_body(), usize::MAX).await?))
+                format.single(&body::of_reply(response.into_body()).await)
             }
-            _ => Ok(response),
+            _ => response,
         }
     }
 }

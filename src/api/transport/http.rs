@@ -1,10 +1,12 @@
 //! GraphQL over HTTP, by its specification. async-graphql-axum's extractor is not used: it reads bodies
 //! without limit and runs mutations sent by GET or as a form.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use async_graphql::Value;
 use async_graphql_axum::GraphQLResponse;
+use axum::body::Body;
 use axum::extract::{Query, Request, State};
 use axum::http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, UPGRADE};
 use axum::http::request::Parts;
@@ -14,21 +16,22 @@ use serde::Deserialize;
 
 use super::accept_header::{Accepts, GRAPHQL_JSON, JSON, essence};
 use super::{stream, websocket};
+use crate::access::Token;
 use crate::api::body;
 use crate::api::error::{classify, headers};
 use crate::api::graphql::{Answer, Errors, OperationKind, Params, to_json};
 use crate::api::request::{self, IDEMPOTENCY_KEY};
 use crate::api::state::Api;
+use crate::infra::budget::Owner;
 use crate::infra::error::{Error, Problem, Result};
-
-/// The body limit for a request without a valid token. Such a request can only introspect, which needs
-/// little.
-const MAX_ANONYMOUS_BYTES: usize = 128 * 1024;
+use crate::limits;
+use crate::resources::RequestBudget;
+use crate::service::Call;
 
 pub(in crate::api) async fn handle(State(api): State<Arc<Api>>, request: Request) -> Response {
     let upgrade = request.headers().get(UPGRADE);
     if upgrade.is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
-        return websocket::upgrade(api, request);
+        return Box::pin(websocket::upgrade(api, request)).await;
     }
     let accepts = Accepts::of(request.headers());
     let mut response = answer(api, request, accepts).await.unwrap_or_else(refusal);
@@ -46,19 +49,47 @@ async fn answer(api: Arc<Api>, request: Request, accepts: Accepts) -> Result<Res
         body::discard(content);
         return Ok((status, refusal(Error::InvalidInput(Problem::new(cause)))).into_response());
     }
-    let admitted = request::authenticate(&api.gateway, &head.headers).await;
-    let text = match &admitted {
+    let admitted = request::authenticate(&api.gateway, &head, request::body_bytes(&content)).await;
+    let (budget, token_error) = match &admitted {
+        Ok((_, call)) => (call.budget.clone(), None),
         Err(error) if error.is_transient() || error.is_internal() => {
             body::discard(content);
             return Err(error.clone());
         }
-        _ if head.method != Method::POST => query_string_as_json(&head)?.into(),
-        Err(error) => body::read(content, MAX_ANONYMOUS_BYTES).await.map_err(|_| error.clone())?,
-        Ok(_) => body::read(content, body::MAX_BYTES).await?,
+        Err(error) => {
+            let owner = Owner::anonymous(request::peer(&head).address);
+            (Arc::new(RequestBudget::new(&api.gateway.resources, owner)), Some(error.clone()))
+        }
     };
-    let operation = match api.engine.prepare(Params::parse(&text)?) {
+    let answered = pin!(read_and_run(api, &head, content, accepts, admitted, &budget));
+    match (request::within_budget(&budget, answered).await, token_error) {
+        // A caller whose token has expired should be told so, and not that callers without one have no room.
+        (Err(Error::TooLarge(_) | Error::OverBudget(_)), Some(token_error)) => Err(token_error),
+        (answer, _) => answer,
+    }
+}
+
+async fn read_and_run(
+    api: Arc<Api>,
+    head: &Parts,
+    content: Body,
+    accepts: Accepts,
+    admitted: Result<(Token, Call)>,
+    budget: &RequestBudget,
+) -> Result<Response> {
+    let text = if head.method == Method::POST {
+        let limit = admitted
+            .as_ref()
+            .map_or(limits::ANONYMOUS_BODY, |(_, call)| body::limit_for(&call.caller));
+        body::read(content, &limit, Some(budget)).await?
+    } else {
+        budget.reserve(body::COPIES * head.uri.query().map_or(0, str::len)).await?;
+        query_string_as_json(head)?.into()
+    };
+    let operation = match api.engine.prepare(Params::parse(&text)?, budget).await {
         Ok(operation) => operation,
-        Err(errors) => return accepts.deliver(refuse_document(&errors, accepts)).await,
+        Err(Errors { cause: Some(error @ Error::OverBudget(_)), .. }) => return Ok(refusal(error)),
+        Err(errors) => return Ok(accepts.deliver(refuse_document(&errors, accepts)).await),
     };
     let response = match (operation.kind, admitted) {
         (OperationKind::Subscription, admitted) => {
@@ -66,7 +97,7 @@ async fn answer(api: Arc<Api>, request: Request, accepts: Accepts) -> Result<Res
                 "a subscription needs a WebSocket, or Accept: text/event-stream or multipart/mixed";
             let format = accepts.stream.ok_or_else(|| Error::invalid("query", cause))?;
             let (token, call) = admitted?;
-            return Box::pin(stream::open(api, operation, token, call, format, &head)).await;
+            return Box::pin(stream::open(api, operation, token, call, format, head)).await;
         }
         (OperationKind::Mutation, _) if head.method != Method::POST => {
             let refusal = refusal(Error::invalid("query", "a mutation must be sent by POST"));
@@ -83,14 +114,15 @@ async fn answer(api: Arc<Api>, request: Request, accepts: Accepts) -> Result<Res
                     "covers a request of one mutation field only",
                 ));
             }
+            api.gateway.rate_limiter.admit_more(&call.caller, operation.calls()).await?;
             let effect = operation.effect();
-            let key = request::idempotency_key(&call, effect, &head, &text)?;
+            let key = request::idempotency_key(&call, effect, head, &text)?;
             let engine = &api.engine;
             let work = |call| async move { respond(engine.execute(operation, Ok(call)).await) };
             request::run_http(call, effect, key, work).await?
         }
     };
-    accepts.deliver(response).await
+    Ok(accepts.deliver(response).await)
 }
 
 /// Under plain `application/json`, a well-formed request is answered 200 even if its document is invalid.

@@ -9,6 +9,7 @@ use std::time::Duration;
 use axum::http::header::CONNECTION;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
 use futures::stream;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, Sleep, sleep};
@@ -19,9 +20,11 @@ use super::stream_format::StreamFormat;
 use super::subscribers::{HEARTBEAT, Subscribers, Written};
 use crate::access::Token;
 use crate::api::graphql::{Errors, Operation, Resume, to_json};
-use crate::api::state::{Api, Peer};
+use crate::api::state::Api;
+use crate::api::{body, request};
 use crate::event::EventId;
 use crate::feed::{Interruption, LiveGrant, Sending};
+use crate::infra::budget::Owner;
 use crate::infra::error::{Error, Result};
 use crate::service::{Call, Gateway};
 
@@ -41,9 +44,9 @@ pub(super) async fn open(
         Ok(resume) => resume,
         Err(error) => return Ok(format.single(&to_json(&Errors::from(error)))),
     };
-    let disconnect =
-        head.extensions.get::<Peer>().map(|peer| peer.disconnect.clone()).unwrap_or_default();
-    let (chunks, mut body) = mpsc::channel(1);
+    let peer = request::peer(head);
+    let disconnect = peer.disconnect.clone();
+    let (chunks, mut receiver) = mpsc::channel(1);
     let (opened, outcome) = oneshot::channel();
 
     // The stream has a task of its own. hyper stops polling the body of a client that has stopped reading,
@@ -51,15 +54,17 @@ pub(super) async fn open(
     let task = AbortOnDropHandle::new(tokio::spawn(async move {
         let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
         let wrapping = format.event_wrapping();
-        let mut subscriber =
-            match api.engine.subscribe(operation, call.into(), resume, &wrapping, &waker).await {
-                Ok(subscriber) => subscriber,
-                Err(errors) => return drop(opened.send(Err(errors))),
-            };
+        let budget = call.budget.clone();
+        let subscribe = api.engine.subscribe(operation, call.into(), resume, &wrapping, &waker);
+        let mut subscriber = match budget.run(Box::pin(subscribe).as_mut()).await {
+            Ok(subscriber) => subscriber,
+            Err(errors) => return drop(opened.send(Err(errors))),
+        };
         let _ = opened.send(Ok(subscriber.subscription.reader().cursor()));
 
         let mut stream = EventStream {
             format,
+            owner: budget.owner,
             gateway: api.gateway.clone(),
             timer: Box::pin(sleep(timer_interval(Some(&grant)))),
             subscribers: Subscribers::new(api.gateway.clone()),
@@ -75,7 +80,7 @@ pub(super) async fn open(
             sleep(END_TIMEOUT).await;
             disconnect.cancel();
         });
-        let _ = chunks.send(last_bytes).await;
+        let _ = chunks.send(last_bytes.into()).await;
     }));
 
     let start = match outcome.await.map_err(|_| Error::Unavailable("This node is stopping."))? {
@@ -94,9 +99,10 @@ pub(super) async fn open(
     let rest = stream::poll_fn(move |cx| {
         // The body owns the task's handle, so dropping the body aborts the task.
         let _task = &task;
-        body.poll_recv(cx)
+        receiver.poll_recv(cx)
     });
-    Ok(([(CONNECTION, "close")], format.response(first.into(), rest)).into_response())
+    peer.begin_stream();
+    Ok(([(CONNECTION, "close")], format.response(first.as_bytes(), rest)).into_response())
 }
 
 fn last_event_id(head: &Parts) -> Result<Resume> {
@@ -114,10 +120,11 @@ fn timer_interval(grant: Option<&LiveGrant>) -> Duration {
 
 struct EventStream {
     format: StreamFormat,
+    owner: Owner,
     gateway: Arc<Gateway>,
     subscribers: Subscribers,
     timer: Pin<Box<Sleep>>,
-    chunks: PollSender<Vec<u8>>,
+    chunks: PollSender<Bytes>,
 }
 
 impl EventStream {
@@ -155,8 +162,12 @@ impl EventStream {
             }
         }
         if !chunk.is_empty() {
+            let budget = &self.gateway.resources.memory;
+            let Some(memory) = budget.try_reserve(self.owner, chunk.capacity()) else {
+                return interrupt(budget.refuse());
+            };
             // If the body is gone, this task is about to be aborted.
-            let _ = self.chunks.send_item(chunk);
+            let _ = self.chunks.send_item(body::with_reservation(chunk.into(), memory));
         }
         Poll::Pending
     }

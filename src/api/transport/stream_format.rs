@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use axum::body::Body;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
 use futures::{Stream, StreamExt, stream};
 
 use crate::api::graphql::{Errors, ID_MARKER, Wrapping, to_json};
@@ -65,27 +66,28 @@ impl StreamFormat {
     /// Builds the streaming response. `first` is sent at once, which makes proxies forward the headers.
     pub fn response(
         self,
-        first: Vec<u8>,
-        rest: impl Stream<Item = Vec<u8>> + Send + 'static,
+        first: &[u8],
+        rest: impl Stream<Item = Bytes> + Send + 'static,
     ) -> Response {
-        let (content_type, preamble) = match self {
-            Self::EventStream => ("text/event-stream; charset=utf-8", ""),
-            Self::Multipart => {
-                ("multipart/mixed; boundary=\"graphql\"; subscriptionSpec=\"1.0\"", PART_END)
-            }
-        };
-        let chunks = stream::iter([[preamble.as_bytes(), &first].concat()])
-            .chain(rest)
-            .map(Ok::<_, Infallible>);
-        (
-            [(CONTENT_TYPE.as_str(), content_type), ("x-accel-buffering", "no")],
-            Body::from_stream(chunks),
-        )
-            .into_response()
+        let chunks = stream::iter([self.with_preamble(first).into()]).chain(rest);
+        self.with_headers(Body::from_stream(chunks.map(Ok::<_, Infallible>)))
     }
 
     /// Builds a stream that holds one result and then completes.
     pub fn single(self, response: &[u8]) -> Response {
-        self.response(self.conclusion(response), stream::empty())
+        self.with_headers(self.with_preamble(&self.conclusion(response)).into())
+    }
+
+    fn with_preamble(self, first: &[u8]) -> Vec<u8> {
+        let preamble = if self == Self::Multipart { PART_END } else { "" };
+        [preamble.as_bytes(), first].concat()
+    }
+
+    fn with_headers(self, body: Body) -> Response {
+        let content_type = match self {
+            Self::EventStream => "text/event-stream; charset=utf-8",
+            Self::Multipart => "multipart/mixed; boundary=\"graphql\"; subscriptionSpec=\"1.0\"",
+        };
+        ([(CONTENT_TYPE.as_str(), content_type), ("x-accel-buffering", "no")], body).into_response()
     }
 }

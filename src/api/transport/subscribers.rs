@@ -73,8 +73,9 @@ impl Subscribers {
 
     pub fn set_grant(&mut self, grant: LiveGrant) {
         if let Some(registration) = &self.registration {
-            registration.set_organization(grant.grant().organization.feed.key);
+            registration.set_change_keys(grant.grant().change_keys());
         }
+        grant.grant().organization.metrics.sockets.inc();
         self.grant = Some(grant);
     }
 
@@ -168,7 +169,7 @@ impl Subscribers {
         let first_index = self.first_index;
 
         for index in (0..count).map(|step| (first_index + step) % count) {
-            let Running { id, subscriber: Subscriber { subscription, template } } =
+            let Running { id, subscriber: Subscriber { subscription, template, .. } } =
                 &mut self.running[index];
             let may_fetch = !is_page_held || subscription.reader().holds_page();
             let progress = subscription.poll(cx, grant.grant(), may_fetch, |event| {
@@ -201,5 +202,13 @@ impl Subscribers {
             }
         }
         if has_more || (is_page_wanted && !is_page_held) { Written::Partial } else { Written::All }
+    }
+}
+
+impl Drop for Subscribers {
+    fn drop(&mut self) {
+        if let Some(grant) = &self.grant {
+            grant.grant().organization.metrics.sockets.dec();
+        }
     }
 }

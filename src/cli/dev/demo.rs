@@ -29,10 +29,13 @@ async fn publish_one(gateway: &Gateway, client: Uuid) -> Result<()> {
     publish::publish(&gateway.queue, &grant, Vec::from_iter(inputs), None).await.map(drop)
 }
 
-fn random_event(entry: EventType) -> EventInput {
+fn random_event(entry: &EventType) -> EventInput {
     let person = fastrand::usize(..USERS.len());
-    let mut data: Value =
-        entry.example.and_then(|text| serde_json::from_str(text.get()).ok()).unwrap_or_default();
+    let mut data: Value = entry
+        .example
+        .as_ref()
+        .and_then(|text| serde_json::from_str(text.get()).ok())
+        .unwrap_or_default();
     if let Some(fields) = data.as_object_mut() {
         for value in fields.values_mut() {
             vary(value);
@@ -45,7 +48,7 @@ fn random_event(entry: EventType) -> EventInput {
     EventInput {
         device: entry.name.contains('.').then(device),
         level: (entry.category == "alarm" || entry.name.ends_with("failed")).then(|| "WARN".into()),
-        event: entry.name.into(),
+        event: entry.name.as_str().into(),
         group_id: Some(GROUPS[person].into()),
         user_id: Some(USERS[person].into()),
         data: data.is_object().then(|| serde_json::value::to_raw_value(&data).ok()).flatten(),

@@ -1,6 +1,6 @@
 //! Connections to Postgres that heal by themselves, and the migrations.
 //!
-//! - A node never has more connections than its [`ConnectionBudget`].
+//! - A node never has more connections than its [`PoolSizes`] add up to.
 //! - Requests share a [`Pool`]. Each loop that the node cannot do without has a [`Dedicated`]
 //!   connection, so an exhausted pool stops neither publishing nor feeds.
 //! - Every setting and lock ends with its transaction, and every prepared statement has a name. A
@@ -8,7 +8,6 @@
 
 mod address;
 pub mod batch;
-mod budget;
 mod connector;
 mod database;
 mod dedicated;
@@ -16,6 +15,7 @@ mod lock;
 mod migrate;
 mod outage_log;
 mod pool;
+mod pool_sizes;
 mod session;
 mod slow_statements;
 mod tls;
@@ -25,7 +25,6 @@ use std::time::Duration;
 use sqlx::{Connection, PgConnection, Postgres, Transaction};
 
 pub use address::Address;
-pub use budget::ConnectionBudget;
 pub use connector::Connector;
 pub use database::Database;
 pub use dedicated::Dedicated;
@@ -33,6 +32,7 @@ pub use lock::Lock;
 pub use migrate::{bring_up_to_date, connect, migrate, open_without_migrating, schema_version};
 pub use outage_log::OutageLog;
 pub use pool::{Pool, Pooled};
+pub use pool_sizes::PoolSizes;
 pub use session::Session;
 
 use crate::infra::error::{Error, Result, sql_state};

@@ -1,37 +1,38 @@
 //! A limit on how many of the node's connections one kind of work may use at a time.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sqlx::postgres::PgTransactionManager;
 use sqlx::{Connection, PgConnection};
 use sqlx_core::transaction::TransactionManager;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::database::{OpenConnection, Priority};
 use super::{BEGIN_BRIEF, Database, within};
+use crate::infra::budget::{Budget, Owner, Reservation, Shares};
 use crate::infra::error::{Error, Result};
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
+/// An organization whose statements all wait for a lock still leaves a connection to the others.
+const SHARES: Shares = Shares::of_turns(0.75);
 
 #[derive(Clone)]
 pub struct Pool {
     database: Database,
-    permits: Arc<Semaphore>,
+    turns: Budget,
     priority: Priority,
 }
 
 /// A connection in use. Dropping it rolls back its transaction, and gives it back.
 pub struct Pooled {
     database: Database,
-    held: Option<(OpenConnection, OwnedSemaphorePermit)>,
+    held: Option<(OpenConnection, Reservation)>,
 }
 
 impl Pool {
     pub fn new(database: &Database, size: usize) -> Self {
-        let permits = Arc::new(Semaphore::new(size));
-        Self { database: database.clone(), permits, priority: Priority::Pool }
+        let turns = Budget::new("database connections", size, SHARES);
+        Self { database: database.clone(), turns, priority: Priority::Pool }
     }
 
     pub(super) fn for_one_loop(database: &Database) -> Self {
@@ -42,10 +43,14 @@ impl Pool {
         &self.database
     }
 
+    /// For the node's own work.
     pub async fn acquire(&self) -> Result<Pooled> {
-        let permit = self.permits.clone().acquire_owned();
-        let permit =
-            within(ACQUIRE_TIMEOUT, async { Ok(permit.await.expect("never closed")) }).await?;
+        self.acquire_for(Owner::NODE).await
+    }
+
+    pub async fn acquire_for(&self, owner: Owner) -> Result<Pooled> {
+        let turn =
+            within(ACQUIRE_TIMEOUT, async { Ok(self.turns.wait_for(owner, 1).await) }).await?;
         let obtain = Box::pin(self.database.obtain(self.priority));
         let obtained = within(ACQUIRE_TIMEOUT + self.database.connect_time(), obtain).await;
         if self.priority == Priority::Pool {
@@ -53,7 +58,7 @@ impl Pool {
         }
         let mut open = obtained?;
         open.last_used = Instant::now();
-        Ok(Pooled { database: self.database.clone(), held: Some((open, permit)) })
+        Ok(Pooled { database: self.database.clone(), held: Some((open, turn)) })
     }
 
     /// Closes the node's idle connections. After a failure to connect it also tries to connect again.
@@ -138,14 +143,14 @@ impl DerefMut for Pooled {
 
 impl Drop for Pooled {
     fn drop(&mut self) {
-        let Some((mut open, permit)) = self.held.take() else { return };
+        let Some((mut open, turn)) = self.held.take() else { return };
         while open.connection.is_in_transaction() {
             PgTransactionManager::start_rollback(&mut open.connection);
         }
         let database = self.database.clone();
         tokio::spawn(async move {
             database.take_back(open).await;
-            drop(permit);
+            drop(turn);
         });
     }
 }

@@ -10,6 +10,7 @@ use sqlx_core::transaction::TransactionManager;
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::{Pool, Pooled, ServerId};
+use crate::infra::budget::Owner;
 use crate::infra::error::Result;
 
 const KEEP_OPEN_INTERVAL: Duration = Duration::from_secs(5);
@@ -23,6 +24,7 @@ const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 /// transaction, which is how an effect and its idempotency record commit together.
 pub struct Session {
     pool: Pool,
+    owner: Owner,
     held: Mutex<Option<Box<Pooled>>>,
     was_used: AtomicBool,
     /// Set while the connection is borrowed.
@@ -36,9 +38,10 @@ pub struct Borrowed<'a> {
 }
 
 impl Session {
-    pub fn new(pool: &Pool) -> Self {
+    pub fn new(pool: &Pool, owner: Owner) -> Self {
         Self {
             pool: pool.clone(),
+            owner,
             held: Mutex::new(None),
             was_used: false.into(),
             borrowed_at: None.into(),
@@ -57,7 +60,7 @@ impl Session {
         self.was_used.store(true, Ordering::Relaxed);
         let mut held = self.held.lock().await;
         if held.is_none() {
-            *held = Some(self.pool.acquire().await?.into());
+            *held = Some(self.pool.acquire_for(self.owner).await?.into());
         }
         Ok(self.borrow(held))
     }

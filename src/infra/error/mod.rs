@@ -45,6 +45,9 @@ pub enum Error {
     IdempotencyKeyReuse,
     #[error("Rate limit exceeded; retry after the time given.")]
     RateLimited { retry_after: Duration },
+    /// It holds the name of the budget.
+    #[error("You are using your whole share of this node's {0}; try again shortly.")]
+    OverBudget(&'static str),
     #[error("{0}")]
     TooLarge(Problem),
     /// A transient fault: the same call may succeed later.
@@ -130,7 +133,10 @@ impl Error {
     /// Whether the same call may succeed later, without anyone fixing anything.
     pub fn is_transient(&self) -> bool {
         match self {
-            Self::Unavailable(_) | Self::ReadOnly | Self::RateLimited { .. } => true,
+            Self::Unavailable(_)
+            | Self::ReadOnly
+            | Self::RateLimited { .. }
+            | Self::OverBudget(_) => true,
             Self::Database(error) => is_outage(error),
             _ => false,
         }

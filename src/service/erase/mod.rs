@@ -14,6 +14,7 @@ use uuid::Uuid;
 
 use crate::access::Grant;
 use crate::event::{EventId, name};
+use crate::infra::budget::Owner;
 use crate::infra::db::batch::{self, BatchSize, Step};
 use crate::infra::error::{Error, Result, sql_state};
 use crate::log;
@@ -49,14 +50,20 @@ enum Stage {
 
 /// Returns how many events were erased. A limited client erases only within its limits.
 pub async fn erase(history: &History, caller: &Grant, request: EraseRequest) -> Result<usize> {
-    let selection = select(caller, request)?;
+    erase_selection(history, caller.owner(), &select(caller, request)?).await
+}
+
+pub(super) async fn erase_selection(
+    history: &History,
+    owner: Owner,
+    selection: &Selection,
+) -> Result<usize> {
     let id = Uuid::new_v4();
     let mut size = BatchSize::default();
     let mut is_stored = false;
     loop {
-        let turn = history.turn(&selection.organization).await;
+        let turn = history.turn(owner).await?;
         let began = Instant::now();
-        let selection = &selection;
         let rows = size.rows();
         match turn.run(async move |db| run_batch(db, id, selection, is_stored, rows).await).await {
             Ok(Progress { stage: Stage::Done, erased }) => return Ok(erased),
@@ -188,10 +195,19 @@ async fn advance(
                 if step == Step::More {
                     return Ok(());
                 }
-                log::erase::announce(db, &selection.organization).await?;
+                if progress.erased > 0 || has_unfinished_erasure(db, selection).await? {
+                    log::erase::announce(db, &selection.organization).await?;
+                }
                 Stage::Done
             }
             Stage::Done => return Ok(()),
         };
     }
+}
+
+/// Such an erasure may have deleted this one's events, and has not yet told the nodes to drop their copies.
+async fn has_unfinished_erasure(db: &mut PgConnection, selection: &Selection) -> Result<bool> {
+    let statement = "select exists (select from feedgate.erasures
+                                    where selection ->> 'organization' = $1 and (progress ->> 'erased')::bigint > 0)";
+    Ok(sqlx::query_scalar(statement).bind(&selection.organization).fetch_one(db).await?)
 }

@@ -5,7 +5,6 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 
-use compact_str::CompactString;
 use futures::FutureExt;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -14,6 +13,7 @@ use super::catch_up::CatchUp;
 use super::feed_cache::FeedCache;
 use super::page::CatchUpPage;
 use crate::event::{Event, EventId, Feed};
+use crate::infra::budget::Owner;
 use crate::infra::error::Result;
 
 /// A slow reader may keep a page of up to this size.
@@ -28,7 +28,8 @@ pub enum Progress {
 
 pub struct Reader {
     tail: Arc<Tail>,
-    organization: CompactString,
+    /// Whom its reads of Postgres are counted against.
+    owner: Owner,
     feeds: Box<[JoinedFeed]>,
     cursor: EventId,
     source: Source,
@@ -52,22 +53,15 @@ enum Source {
 
 impl Reader {
     /// `feeds` is one feed, or a user's feed followed by group feeds. `waker` is woken for their new events.
-    pub fn new(tail: Arc<Tail>, organization: &str, feeds: &[Feed], waker: Option<&Waker>) -> Self {
+    pub fn new(tail: Arc<Tail>, owner: Owner, feeds: &[Feed], waker: Option<&Waker>) -> Self {
         let join = |feed: &Feed| {
-            let cache = tail.add_reader(*feed);
+            let cache = tail.add_reader(*feed, owner.organization);
             let waker_index =
                 waker.map(|waker| cache.contents.write().wakers.insert(waker.clone()));
             JoinedFeed { cache, waker_index }
         };
         let feeds = feeds.iter().map(join).collect();
-        Self {
-            tail,
-            organization: organization.into(),
-            feeds,
-            cursor: EventId::MIN,
-            source: Source::Cache,
-            is_slow: false,
-        }
+        Self { tail, owner, feeds, cursor: EventId::MIN, source: Source::Cache, is_slow: false }
     }
 
     /// Every event up to this cursor has been visited.
@@ -94,7 +88,7 @@ impl Reader {
     pub fn release_page(&mut self) {
         match &self.source {
             Source::Cache => {}
-            Source::Page(page) if page.memory_bytes <= SMALL_PAGE_BYTES => {}
+            Source::Page(page) if page.memory.amount() <= SMALL_PAGE_BYTES => {}
             Source::Page(_) | Source::Fetching(_) => {
                 self.source = Source::Cache;
                 self.is_slow = true;
@@ -102,10 +96,16 @@ impl Reader {
         }
     }
 
+    /// Gives back its page, however small, because the memory is needed.
+    pub fn drop_page(&mut self) {
+        self.source = Source::Cache;
+        self.is_slow = true;
+    }
+
     /// Gives back a page that was read before an erasure.
     pub fn discard_outdated(&mut self) {
         if let Source::Page(page) = &self.source
-            && page.generation != self.tail.generation()
+            && page.generation != self.feeds[0].cache.generation()
         {
             self.source = Source::Cache;
         }
@@ -182,7 +182,7 @@ impl Reader {
     fn start_fetch(&mut self) {
         let catch_up = CatchUp {
             tail: self.tail.clone(),
-            organization: self.organization.clone(),
+            owner: self.owner,
             caches: self.feeds.iter().map(|feed| feed.cache.clone()).collect(),
             after: self.cursor,
             is_slow: self.is_slow,

@@ -1,6 +1,7 @@
 //! Readers against a model of the log, which is a plain list of events.
 
 use super::*;
+use crate::infra::budget::{Budget, Shares};
 use crate::infra::db::{Address, Connector, Database};
 use crate::log::History;
 
@@ -25,11 +26,15 @@ fn id(tick: i64) -> EventId {
     EventId::from_tick(tick, 1 << 63)
 }
 
+fn memory() -> Budget {
+    Budget::new("memory", 0, Shares::of_turns(1.0))
+}
+
 impl Model {
     fn new(seed: u64) -> Self {
         // No connection is ever made: the test hands each reader its pages.
         let address = Address::parse("postgres://127.0.0.1/unused", |_| None).unwrap();
-        let history = History::new(&Database::new(Connector::new(address)), 1);
+        let history = History::new(&Database::new(Connector::new(address)), 1, memory());
         let tail = Arc::new(Tail::new(history.into()));
         tail.jump_to(id(1));
         Self {
@@ -60,7 +65,7 @@ impl Model {
     fn erase_one(&mut self) {
         if !self.log.is_empty() {
             self.log.remove(self.rng.usize(..self.log.len()));
-            self.tail.clear();
+            self.tail.clear(|organization| organization == Owner::NODE.organization);
         }
     }
 
@@ -72,7 +77,7 @@ impl Model {
             _ => vec![Feed::user("acme", "ada"), groups[0], groups[1]],
         };
         let start = id(self.rng.i64(1..=self.last_tick));
-        let mut reader = Reader::new(self.tail.clone(), "acme", &feeds, None);
+        let mut reader = Reader::new(self.tail.clone(), Owner::NODE, &feeds, None);
         reader.skip_to(start);
         Consumer { reader, feeds, last_seen: start }
     }
@@ -104,9 +109,10 @@ impl Model {
         let limit = self.rng.usize(1..6);
         let events = Vec::from_iter(self.events_after(feeds, reader.cursor).take(limit).cloned());
         let upto = if events.len() == limit { events[limit - 1].id } else { id(self.last_tick) };
-        reader.source = Source::Page(
-            CatchUpPage::new(reader.cursor, upto, events, self.tail.generation()).into(),
-        );
+        let generation = reader.feeds[0].cache.generation();
+        let memory = memory().empty(Owner::NODE);
+        let page = CatchUpPage { after: reader.cursor, upto, events, generation, memory };
+        reader.source = Source::Page(page.into());
         self.pages_read += 1;
         Progress::More
     }

@@ -1,21 +1,15 @@
-//! Explains why an event was or was not sent to a webhook, and measures how far behind a webhook is.
+//! Explains why an event was or was not sent to a webhook.
 
-use chrono::TimeDelta;
 use uuid::Uuid;
 
 use super::list_deliveries::{DeliveryQuery, DeliveryStart};
 use super::webhooks::Webhooks;
-use crate::access::{AccessCache, WhyHidden};
+use crate::access::WhyHidden;
 use crate::event::EventId;
 use crate::infra::error::{Error, Result};
-use crate::log::History;
-use crate::replay::{self, Limit, Start};
+use crate::replay::{self, PageSize};
 use crate::webhook::Webhook;
 use crate::webhook::delivery::{self, Delivery};
-
-/// The search for the oldest waiting event stops after this many pages. The lag is then the age of the
-/// cursor that the search reached.
-const MAX_LAG_PAGES: usize = 10;
 
 pub struct Explanation {
     pub matches: bool,
@@ -24,17 +18,13 @@ pub struct Explanation {
 }
 
 impl Webhooks<'_> {
-    pub async fn lag_seconds(self, webhook: &Webhook) -> Result<i64> {
-        Ok(lag(self.history, self.access, webhook).await?.num_seconds())
-    }
-
     pub async fn explain(self, event_id: EventId, webhook_id: Uuid) -> Result<Explanation> {
         let query = DeliveryQuery {
             webhook_id: Some(webhook_id),
             event_id: Some(event_id),
             status: None,
             start: DeliveryStart::Newest,
-            limit: Limit::ONE,
+            limit: PageSize::ONE,
         };
         // The webhook's cursor is read before its deliveries. They commit together, so if the cursor has
         // passed the event, any delivery of that event is sure to be found.
@@ -43,8 +33,8 @@ impl Webhooks<'_> {
             let reason = describe(&delivery).to_owned();
             return Ok(Explanation { matches: true, reason, delivery: Some(delivery) });
         }
-        let event = replay::find(self.history, &webhook.organization, event_id).await?;
-        let event = event.ok_or(Error::NotFound("event"))?;
+        let event = replay::find(self.history, self.budget.owner, event_id).await?;
+        let (event, _) = event.ok_or(Error::NotFound("event"))?;
         let grant = self.access.client_grant(webhook.client_id)?;
         let (matches, reason) = match grant.check_visibility(&event.route) {
             // The client is told what it lacks, and nothing of the event itself.
@@ -86,31 +76,4 @@ fn explain_by_cursor(webhook: &Webhook, event: EventId) -> (bool, String) {
         (true, "The webhook is paused; the event will be sent when it resumes.")
     };
     (matches, reason.to_owned())
-}
-
-/// The age of the oldest event that waits for its first attempt.
-pub async fn lag(history: &History, access: &AccessCache, webhook: &Webhook) -> Result<TimeDelta> {
-    let Some(grant) = access.client_grant_if_resumed(webhook.client_id) else {
-        return Ok(TimeDelta::zero());
-    };
-    let feeds = [webhook.feed()];
-    let admits = |route: &_| webhook.filter.admits(route);
-    let query = |start| replay::Query { start, limit: Limit::ONE, feeds: &feeds, admits: &admits };
-    let mut start = Start::Since(webhook.cursor);
-    let mut oldest = webhook.cursor;
-    for _ in 0..MAX_LAG_PAGES {
-        match replay::page(history, &grant, query(start)).await {
-            Err(Error::CursorExpired { .. }) => start = Start::Oldest,
-            Err(error) => return Err(error),
-            Ok(page) if page.events.is_empty() && !page.has_more => return Ok(TimeDelta::zero()),
-            Ok(page) => {
-                oldest = page.events.first().map_or(page.resume_cursor, |event| event.id);
-                if !page.events.is_empty() {
-                    break;
-                }
-                start = Start::Since(oldest);
-            }
-        }
-    }
-    Ok(oldest.age())
 }

@@ -1,12 +1,15 @@
 //! Listing a caller's deliveries.
 
+use std::collections::HashMap;
+
+use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::webhooks::Webhooks;
 use crate::event::EventId;
 use crate::infra::db;
 use crate::infra::error::Result;
-use crate::replay::Limit;
+use crate::replay::PageSize;
 use crate::webhook::delivery::{Delivery, Status, id_range};
 
 #[derive(Debug, Clone, Copy)]
@@ -23,7 +26,7 @@ pub struct DeliveryQuery {
     pub event_id: Option<EventId>,
     pub status: Option<Status>,
     pub start: DeliveryStart,
-    pub limit: Limit,
+    pub limit: PageSize,
 }
 
 /// Newest first.
@@ -61,6 +64,8 @@ impl Webhooks<'_> {
             .fetch_all(&mut *transaction)
             .await?;
         transaction.commit().await?;
+        drop(connection);
+        self.budget.reserve_loaded(deliveries.iter().map(Delivery::memory_bytes).sum()).await?;
         let has_more = deliveries.len() > query.limit.get();
         deliveries.truncate(query.limit.get());
         if is_backwards {
@@ -68,4 +73,11 @@ impl Webhooks<'_> {
         }
         Ok(DeliveryList { deliveries, has_more })
     }
+}
+
+/// For the operator: how many dead letters each webhook has, for those that have any.
+pub async fn count_dead_letters(db: &mut PgConnection) -> Result<HashMap<Uuid, i64>> {
+    let statement = "select webhook_id, count(*) from feedgate.deliveries
+                     where status = 'exhausted' and webhook_id in (select id from feedgate.webhooks) group by 1";
+    Ok(sqlx::query_as(statement).fetch_all(db).await?.into_iter().collect())
 }

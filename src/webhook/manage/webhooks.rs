@@ -9,18 +9,20 @@ use uuid::Uuid;
 use crate::access::AccessCache;
 use crate::access::client_management::{self, Authority};
 use crate::access::{Client, Grant};
+use crate::access::{RateLimiter, organization};
 use crate::event::{EventId, Filter};
 use crate::infra::db::batch::BatchSize;
 use crate::infra::db::{self, Session};
 use crate::infra::error::{Error, Result};
 use crate::infra::keys::Cipher;
+use crate::limits;
 use crate::log::{History, Span};
 use crate::poll::Status;
+use crate::resources::RequestBudget;
 use crate::scope;
 use crate::webhook::configuration::select_webhooks;
 use crate::webhook::{AddressGuard, Secret, Settings, Webhook, cleanup};
 
-const MAX_PER_CLIENT: i64 = 100;
 const MAX_OVERLAP_SECONDS: i32 = 7 * 86400;
 
 /// One caller's webhooks. Anyone else's look as if they did not exist.
@@ -28,6 +30,8 @@ const MAX_OVERLAP_SECONDS: i32 = 7 * 86400;
 pub struct Webhooks<'a> {
     pub session: &'a Session,
     pub caller: &'a Grant,
+    pub budget: &'a RequestBudget,
+    pub rate_limiter: &'a RateLimiter,
     pub status: &'a Status,
     pub access: &'a AccessCache,
     pub history: &'a History,
@@ -79,7 +83,10 @@ impl<'a> Webhooks<'a> {
             "where w.client_id = $1 and w.id = coalesce($2, w.id) order by w.created_at, w.id"
         );
         let query = sqlx::query_as(statement).bind(self.caller.backend()?.id).bind(id);
-        Ok(query.fetch_all(&mut *self.session.connection().await?).await?)
+        let webhooks: Vec<Webhook> =
+            query.fetch_all(&mut *self.session.connection().await?).await?;
+        self.budget.reserve_loaded(webhooks.iter().map(Webhook::memory_bytes).sum()).await?;
+        Ok(webhooks)
     }
 
     pub async fn create(self, mut settings: Settings) -> Result<Rotated> {
@@ -94,23 +101,22 @@ impl<'a> Webhooks<'a> {
         let mut webhook = Webhook::new(client, since.unwrap_or(self.status.sync().await?.head))?;
         webhook.apply(settings, self.guard)?;
         if let Some(since) = since {
-            let turn = self.history.turn(&client.organization).await;
-            let page = turn.read(&[webhook.feed()], Span::after(since, 1, 1)).await?;
+            let turn = self.history.turn(self.budget.owner).await?;
+            let (page, _) = turn.read(&[webhook.feed()], Span::after(since, 1, 1)).await?;
             since.check_not_after(page.latest).and_then(|()| page.check_kept(since))?;
         }
         let secret = webhook.renew_secret(self.cipher, None);
 
         let mut connection = self.session.connection().await?;
         let mut transaction = db::begin(&mut connection).await?;
-        // The lock makes the count exact, and keeps the client from being deleted meanwhile.
+        // The first lock makes the counts exact, and the second keeps the client from being deleted meanwhile.
+        organization::lock(&mut transaction, &client.organization).await?;
         client_management::lock(&mut transaction, Authority::Operator, client.id).await?;
-        let count =
-            sqlx::query_scalar("select count(*) from feedgate.webhooks where client_id = $1");
-        let count: i64 = count.bind(client.id).fetch_one(&mut *transaction).await?;
-        if count >= MAX_PER_CLIENT {
-            return Err(Error::too_large("webhooks", "a client may have at most 100"));
-        }
         save(&mut transaction, &webhook).await?;
+        let usage = measure(&mut transaction, client).await?;
+        limits::WEBHOOKS_PER_CLIENT.check("webhooks", usage.of_client as usize)?;
+        limits::WEBHOOKS.check("webhooks", usage.of_organization as usize)?;
+        limits::WEBHOOK_BYTES.check("webhooks", usage.bytes as usize)?;
         transaction.commit().await?;
         Ok(Rotated { webhook, secret, overlap_ends_at: None })
     }
@@ -148,14 +154,21 @@ impl<'a> Webhooks<'a> {
         let client = self.require_write_access()?;
         let mut connection = self.session.connection().await?;
         let mut transaction = db::begin(&mut connection).await?;
+        organization::lock(&mut transaction, &client.organization).await?;
         let lock = sqlx::query_as(select_webhooks!(
             "where w.client_id = $1 and w.id = $2 for no key update of w"
         ));
         let found = lock.bind(client.id).bind(id).fetch_optional(&mut *transaction).await?;
         let mut webhook: Webhook = found.ok_or(Error::NotFound("webhook"))?;
+        let bytes_before = webhook.stored_bytes();
         let outcome = edit(&mut webhook)?;
         webhook.version += 1;
         save(&mut transaction, &webhook).await?;
+        // A change that adds nothing, such as a pause, works even past the limit.
+        if webhook.stored_bytes() > bytes_before {
+            let usage = measure(&mut transaction, client).await?;
+            limits::WEBHOOK_BYTES.check("webhooks", usage.bytes as usize)?;
+        }
         transaction.commit().await?;
         Ok((webhook, outcome))
     }
@@ -189,6 +202,18 @@ async fn delete(db: &mut PgConnection, client: Uuid, only: Option<Uuid>) -> Resu
     let ids: Vec<Uuid> = delete.fetch_all(&mut *db).await?;
     cleanup::delete_orphans(db, Some(&ids), BatchSize::default().rows()).await?;
     Ok(!ids.is_empty())
+}
+
+#[derive(sqlx::FromRow)]
+struct Usage {
+    of_client: i64,
+    of_organization: i64,
+    bytes: i64,
+}
+
+async fn measure(db: &mut PgConnection, client: &Client) -> Result<Usage> {
+    let query = sqlx::query_as(include_str!("sql/measure.sql"));
+    Ok(query.bind(&client.organization).bind(client.id).fetch_one(db).await?)
 }
 
 async fn save(db: &mut PgConnection, webhook: &Webhook) -> Result<()> {

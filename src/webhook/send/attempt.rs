@@ -3,14 +3,18 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
+use compact_str::CompactString;
 use tokio::time::Instant;
 use url::Url;
+use uuid::Uuid;
 
 use super::context::SenderContext;
-use super::http_client::{HttpClient, Outcome, SignedRequest};
+use super::http_client::{HttpClient, NodeFault, Outcome, SignedRequest};
 use super::job::{Content, Job};
 use super::recorder::Record;
 use crate::access::Grant;
+use crate::event::EventId;
+use crate::infra::budget::Reservation;
 use crate::infra::error::Result;
 use crate::infra::metrics::METRICS;
 use crate::webhook::delivery::{Attempt, Status};
@@ -21,8 +25,19 @@ const GONE: u16 = 410;
 /// Where a webhook's requests go and how they are signed, or why none can be made.
 pub(super) struct Target(Result<(Url, Signer), String>);
 
+/// An attempt that the node could not make. It does not count, and is made again under the same number.
+pub(super) struct NotMade {
+    pub delivery_id: Uuid,
+    pub cause: String,
+}
+
+/// It no longer holds the event, so a worker that is slow to collect it holds no memory.
 pub(super) struct Finished {
-    pub job: Job,
+    delivery_id: Uuid,
+    event_id: EventId,
+    event_type: CompactString,
+    number: i32,
+    is_last_chance: bool,
     /// The webhook's version when the attempt started.
     pub version: i32,
     at: DateTime<Utc>,
@@ -49,35 +64,42 @@ impl Target {
         may_reuse_connection: bool,
     ) -> Result<SignedRequest, String> {
         let (url, signer) = self.0.as_ref().map_err(String::clone)?;
-        let envelope = match &job.content {
-            Content::Ping { envelope } => envelope,
-            Content::Event(event) => {
-                grant
-                    .check_visibility(&event.route)
-                    .map_err(|hidden| format!("not sent: {hidden}"))?;
-                &event.envelope
-            }
-        };
-        let body = grant.format_envelope(envelope).into_owned();
+        if let Content::Event(event) = &job.content {
+            grant.check_visibility(&event.route).map_err(|hidden| format!("not sent: {hidden}"))?;
+        }
+        let body = grant.format_envelope(job.content.envelope()).into_owned();
         let headers =
             signer.headers(job.event_id, job.event_type(), job.number as u32, body.as_bytes());
         Ok(SignedRequest { url: url.clone(), headers, body: body.into(), may_reuse_connection })
     }
 }
 
+/// `turn` is the webhook's right to have one more request in flight.
 pub(super) async fn make(
     http: HttpClient,
     job: Job,
     version: i32,
     request: Result<SignedRequest, String>,
-) -> Finished {
+    turn: Reservation,
+) -> Result<Finished, NotMade> {
+    let Job { delivery_id, event_id, number, is_last_chance, .. } = job;
     let at = Utc::now();
     let began = Instant::now();
     let outcome = match request {
-        Ok(request) => http.post(request).await,
-        Err(reason) => Outcome::Failed(reason),
+        Ok(request) => http.post(turn.owner(), request).await,
+        Err(reason) => Ok(Outcome::Failed(reason)),
     };
-    Finished { job, version, at, took: began.elapsed(), outcome }
+    Ok(Finished {
+        outcome: outcome.map_err(|NodeFault(cause)| NotMade { delivery_id, cause })?,
+        delivery_id,
+        event_id,
+        event_type: job.event_type().into(),
+        number,
+        is_last_chance,
+        version,
+        at,
+        took: began.elapsed(),
+    })
 }
 
 impl Finished {
@@ -90,8 +112,8 @@ impl Finished {
     }
 
     pub fn into_record(self, webhook: &Webhook) -> Record {
-        let is_final = self.is_gone() || self.job.is_last_chance;
-        let Self { job, at, took, outcome, .. } = self;
+        let is_final = self.is_gone() || self.is_last_chance;
+        let Self { delivery_id, event_id, event_type, number, at, took, outcome, .. } = self;
         let (response_status, response_body, retry_after, error) = match outcome {
             Outcome::Answered { status, body, retry_after } => {
                 (Some(status), body, retry_after, None)
@@ -99,23 +121,26 @@ impl Finished {
             Outcome::Failed(error) => (None, None, None, Some(error)),
         };
         let wait =
-            retry_policy::wait(&webhook.retry_schedule, job.number, retry_after, fastrand::f64());
+            retry_policy::wait(&webhook.retry_schedule, number, retry_after, fastrand::f64());
         let (status, next_attempt_at, label) = match (response_status, wait) {
             (Some(200..300), _) => (Status::Delivered, None, "delivered"),
             (_, Some(wait)) if !is_final => (Status::Failed, Some(Utc::now() + wait), "failed"),
             _ => (Status::Exhausted, None, "exhausted"),
         };
         METRICS.webhook_attempts.get_or_create(&[("outcome", label)]).inc();
+        if status != Status::Delivered {
+            METRICS.organizations.get(&webhook.organization).webhook_failures.add(1);
+        }
         let duration_ms = took.as_millis() as i32;
         Record {
-            delivery_id: job.delivery_id,
+            delivery_id,
             webhook_id: webhook.id,
-            event_id: job.event_id,
-            event_type: job.event_type().into(),
+            event_id,
+            event_type,
             status,
             next_attempt_at,
             attempt: Some(Attempt {
-                number: job.number,
+                number,
                 at,
                 duration_ms,
                 response_status,

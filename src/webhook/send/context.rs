@@ -11,11 +11,13 @@ use super::recorder::Recorder;
 use crate::infra::db::Pool;
 use crate::infra::keys::Cipher;
 use crate::poll::{Health, Status};
+use crate::resources::Resources;
 use crate::tail::Tail;
 
 pub(super) struct SenderContext {
     pub status: Arc<Status>,
     pub tail: Arc<Tail>,
+    pub resources: Arc<Resources>,
     /// For loading retries.
     pub pool: Pool,
     pub cipher: Arc<Cipher>,

@@ -6,14 +6,20 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use bytes::Bytes;
-use reqwest::header::{HeaderMap, RETRY_AFTER};
+use nix::errno::Errno;
+use reqwest::header::{CONNECTION, HeaderMap, HeaderValue, RETRY_AFTER};
 use reqwest::{Certificate, Client, ClientBuilder, Response, redirect, retry};
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
+use super::resolver::{self, Resolver};
+use crate::infra::budget::{Budget, Owner};
+use crate::infra::error::Error;
 use crate::webhook::AddressGuard;
 
 pub const TIMEOUT: Duration = Duration::from_secs(10);
+/// If the timeout is noticed this much too late, the node was not running, and may have missed the answer.
+const FROZEN_AFTER: Duration = Duration::from_secs(1);
 /// The status decides the outcome, so a slow body is not waited for.
 const BODY_TIMEOUT: Duration = Duration::from_millis(500);
 /// A body up to this size is read to its end, which keeps the connection usable.
@@ -36,6 +42,15 @@ pub(super) struct SignedRequest {
     pub may_reuse_connection: bool,
 }
 
+impl SignedRequest {
+    pub fn close_connection_afterwards(&mut self) {
+        self.headers.insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+}
+
+/// The node itself could not make a request, or wait for its answer. That is not held against the delivery.
+pub(super) struct NodeFault(pub String);
+
 pub(super) enum Outcome {
     Answered { status: u16, body: Option<String>, retry_after: Option<Duration> },
     Failed(String),
@@ -57,7 +72,11 @@ pub fn client_builder() -> ClientBuilder {
 }
 
 impl HttpClient {
-    pub fn new(guard: AddressGuard, ca_file: Option<&Path>) -> anyhow::Result<Self> {
+    pub fn new(
+        guard: AddressGuard,
+        lookups: Budget,
+        ca_file: Option<&Path>,
+    ) -> anyhow::Result<Self> {
         let read_roots = |path: &Path| -> anyhow::Result<_> {
             let roots = Certificate::from_pem_bundle(&std::fs::read(path)?)?;
             anyhow::ensure!(!roots.is_empty(), "it holds no PEM certificate");
@@ -68,14 +87,18 @@ impl HttpClient {
             .transpose()
             .context("could not read FEEDGATE_WEBHOOK_CA_FILE")?;
         let client = client_builder()
-            .dns_resolver(guard.clone())
+            .dns_resolver(Resolver::new(guard.clone(), lookups))
             .tls_certs_merge(roots.unwrap_or_default())
             .build()
             .context("could not set up TLS for webhooks; are CA certificates installed?")?;
         Ok(Self { client, guard })
     }
 
-    pub(super) async fn post(&self, request: SignedRequest) -> Outcome {
+    pub(super) async fn post(
+        &self,
+        webhook: Owner,
+        request: SignedRequest,
+    ) -> Result<Outcome, NodeFault> {
         let deadline = Instant::now() + TIMEOUT;
         let SignedRequest { url, headers, body, may_reuse_connection } = request;
         let send =
@@ -90,17 +113,30 @@ impl HttpClient {
             }
             send(url, headers, body).await
         };
-        match timeout_at(deadline, answer).await {
+        match timeout_at(deadline, resolver::WEBHOOK.scope(webhook, answer)).await {
             Ok(Ok(response)) => {
-                read_outcome(response, deadline.min(Instant::now() + BODY_TIMEOUT)).await
+                Ok(read_outcome(response, deadline.min(Instant::now() + BODY_TIMEOUT)).await)
             }
             Ok(Err(error)) => {
-                let root_cause = causes(&error).last().map(ToString::to_string);
-                Outcome::Failed(storable_excerpt(&root_cause.unwrap_or_default()))
+                let root_cause = causes(&error).last().map(ToString::to_string).unwrap_or_default();
+                if causes(&error).any(is_lack_of_resources) {
+                    return Err(NodeFault(root_cause));
+                }
+                Ok(Outcome::Failed(storable_excerpt(&root_cause)))
             }
-            Err(_) => Outcome::Failed("timed out: no response within 10 s".into()),
+            Err(_) if deadline.elapsed() > FROZEN_AFTER => {
+                Err(NodeFault("the node was frozen".into()))
+            }
+            Err(_) => Ok(Outcome::Failed("timed out: no response within 10 s".into())),
         }
     }
+}
+
+/// The node is out of file descriptors, kernel memory or turns to look up a name.
+fn is_lack_of_resources(cause: &(dyn std::error::Error + 'static)) -> bool {
+    let code = cause.downcast_ref().and_then(std::io::Error::raw_os_error).map(Errno::from_raw);
+    matches!(code, Some(Errno::EMFILE | Errno::ENFILE | Errno::ENOBUFS | Errno::ENOMEM))
+        || matches!(cause.downcast_ref(), Some(Error::OverBudget(_)))
 }
 
 async fn read_outcome(mut response: Response, deadline: Instant) -> Outcome {

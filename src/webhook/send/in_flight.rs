@@ -50,10 +50,10 @@ impl InFlight {
         self.0.push(Entry { delivery_id: job.delivery_id, first_attempt: None });
     }
 
-    pub fn remove(&mut self, delivery_id: Uuid) {
-        if let Some(index) = self.0.iter().position(|entry| entry.delivery_id == delivery_id) {
-            self.0.swap_remove(index);
-        }
+    /// Returns its event, if it was a first attempt.
+    pub fn remove(&mut self, delivery_id: Uuid) -> Option<EventId> {
+        let index = self.0.iter().position(|entry| entry.delivery_id == delivery_id)?;
+        Some(self.0.swap_remove(index).first_attempt?.event_id)
     }
 
     pub fn oldest_first_attempt(&self) -> Option<EventId> {

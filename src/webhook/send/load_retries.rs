@@ -10,6 +10,7 @@ use super::context::SenderContext;
 use super::job::{Content, Job};
 use super::retries::Retries;
 use crate::event::EventId;
+use crate::infra::budget::Reservation;
 use crate::infra::db::{self, OutageLog, ServerId};
 use crate::infra::error::Result;
 use crate::log;
@@ -31,6 +32,7 @@ struct Row {
 }
 
 /// Loads the due jobs other than those `in_flight`. A paused webhook gets only pings and redeliveries.
+/// `memory` is enough for one job. More are loaded only if there is memory to spare.
 ///
 /// If the database is unavailable, the result has no jobs and says to look again soon.
 pub(super) async fn load(
@@ -38,22 +40,27 @@ pub(super) async fn load(
     webhook_id: Uuid,
     is_active: bool,
     in_flight: Vec<Uuid>,
+    mut memory: Reservation,
 ) -> Retries {
     let load = async {
         // The rows must show the outcome of every attempt that has finished.
         context.recorder.flush().await?;
         let server = context.pool.database().server();
-        let db = &mut *context.pool.acquire().await?;
+        let db = &mut *context.pool.acquire_for(memory.owner()).await?;
+        let spare_jobs = memory.budget().spare(memory.owner()) / Job::MOST_MEMORY;
+        memory.try_resize(BATCH.min(1 + spare_jobs / 2) * Job::MOST_MEMORY);
+        let batch = memory.amount() / Job::MOST_MEMORY;
+
         let query = sqlx::query_as(include_str!("sql/due.sql"))
             .bind(webhook_id)
             .bind(in_flight)
             .bind(is_active);
-        let mut rows: Vec<Row> = query.bind(BATCH as i64 + 1).fetch_all(&mut *db).await?;
+        let mut rows: Vec<Row> = query.bind(batch as i64 + 1).fetch_all(&mut *db).await?;
         let now = Utc::now();
-        let due = rows.iter().take(BATCH).take_while(|row| row.next_attempt_at <= now).count();
+        let due = rows.iter().take(batch).take_while(|row| row.next_attempt_at <= now).count();
         let next_at = rows.get(due).map(|row| row.next_attempt_at);
         rows.truncate(due);
-        Ok(Retries { due: into_jobs(db, server, rows).await?, next_at })
+        Ok(Retries { due: into_jobs(db, server, rows, memory).await?, next_at })
     };
     let loaded = OUTAGES.note(db::within(LOAD_TIMEOUT, load).await);
     loaded.unwrap_or_else(|_| Retries {
@@ -67,6 +74,7 @@ async fn into_jobs(
     db: &mut sqlx::PgConnection,
     server: ServerId,
     rows: Vec<Row>,
+    mut memory: Reservation,
 ) -> Result<VecDeque<Job>> {
     let events =
         log::events_by_id(db, server, &Vec::from_iter(rows.iter().map(|row| row.event_id))).await?;
@@ -78,6 +86,7 @@ async fn into_jobs(
         };
         match content {
             Some(content) => jobs.push_back(Job {
+                _memory: memory.split_off(Job::memory_for(content.envelope().len())),
                 delivery_id: id,
                 event_id,
                 content,

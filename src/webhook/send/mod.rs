@@ -2,7 +2,8 @@
 //!
 //! 1. [`lease_holder`] renews the node's lease, claims its share of the webhooks, and starts a [`worker`] for each.
 //! 2. [`match_index`] looks at every new event, and wakes the workers that want it through their [`mailbox`].
-//! 3. A worker reads its events and makes each [`attempt`]. [`worker_state`] decides what it does next.
+//! 3. A worker reads its events and makes each [`attempt`]. [`worker_state`] decides what it does next,
+//!    within the [`permits`] that it gets from the node.
 //! 4. [`recorder`] commits outcomes and cursors together, in batches. So a worker needs no database round
 //!    trip between its requests.
 
@@ -16,9 +17,12 @@ mod lease_holder;
 mod load_retries;
 mod mailbox;
 mod match_index;
+mod permits;
 mod recorder;
+mod resolver;
 mod retries;
 mod sender;
+mod unsent;
 mod worker;
 mod worker_state;
 

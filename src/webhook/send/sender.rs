@@ -14,16 +14,24 @@ use super::recorder::Recorder;
 use crate::infra::db::Pool;
 use crate::infra::keys::Cipher;
 use crate::poll::Caches;
+use crate::resources::Resources;
 
 pub struct Sender(Arc<SenderContext>);
 
 impl Sender {
     /// `pool` is for loading retries.
-    pub fn new(caches: Caches, pool: Pool, cipher: Arc<Cipher>, http: HttpClient) -> Self {
+    pub fn new(
+        caches: Caches,
+        resources: Arc<Resources>,
+        pool: Pool,
+        cipher: Arc<Cipher>,
+        http: HttpClient,
+    ) -> Self {
         Self(Arc::new(SenderContext {
             matcher: Matcher::new(caches.access, caches.tail.cursor()),
             status: caches.status,
             tail: caches.tail,
+            resources,
             pool,
             cipher,
             http,

@@ -9,16 +9,18 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
-use super::attempt::{self, Finished, Target};
+use super::attempt::{self, Finished, NotMade, Target};
 use super::context::SenderContext;
 use super::http_client::KEEP_ALIVE;
 use super::job::Job;
 use super::load_retries;
 use super::mailbox::{Config, Mailbox};
+use super::permits::Permits;
 use super::recorder::{Record, WebhookProgress};
+use super::unsent::Unsent;
 use super::worker_state::{Action, Rules, WorkerState};
 use crate::event::EventId;
 use crate::infra::error::Error;
@@ -26,8 +28,12 @@ use crate::infra::metrics::METRICS;
 use crate::tail::{Progress, Reader};
 use crate::webhook::Webhook;
 
-/// A worker that has waited this long gives back its page of the log.
-const RELEASE_PAGE_AFTER: Duration = Duration::from_secs(1);
+/// A worker that has waited this long gives back its page of the log, and its idle connections.
+const RELEASE_AFTER: Duration = Duration::from_secs(1);
+/// A worker whose read takes longer than this sees to its attempts and retries in between.
+const READ_TIMEOUT: Duration = Duration::from_secs(1);
+/// The HTTP client looks for idle connections only now and then, so one can stay open for this long.
+const CONNECTIONS_CLOSED_AFTER: Duration = KEEP_ALIVE.saturating_mul(2);
 
 pub(super) struct Worker {
     context: Arc<SenderContext>,
@@ -36,7 +42,9 @@ pub(super) struct Worker {
     config: Config,
     target: Target,
     reader: Reader,
-    attempts: JoinSet<Finished>,
+    unsent: Unsent,
+    permits: Permits,
+    attempts: JoinSet<Result<Finished, NotMade>>,
     /// When the endpoint last answered. `None` if the last attempt got no answer.
     answered_at: Option<Instant>,
 }
@@ -53,6 +61,8 @@ impl Worker {
             state: WorkerState::new(id, rules(&config), progress),
             target: Target::new(&context, &config.webhook),
             reader: reader(&context, &config.webhook, cursor),
+            unsent: Unsent::default(),
+            permits: Permits::new(&context.resources, &config.webhook),
             context,
             mailbox,
             config,
@@ -72,12 +82,16 @@ impl Worker {
             while let Some(record) = self.state.take_pending_record(now) {
                 self.save(Some(record));
             }
-            match self.state.next_action(now, || self.context.may_send()) {
+            match self.state.next_action(now, || self.context.may_send() && self.permits.get_turn())
+            {
                 Action::ReadEvent => self.read_event(now).await,
                 Action::LoadRetries { is_active, in_flight } => {
-                    let retries =
-                        Box::pin(load_retries::load(&self.context, id, is_active, in_flight)).await;
-                    self.state.on_retries_loaded(retries);
+                    if let Some(memory) = self.permits.take_memory(Job::MOST_MEMORY) {
+                        self.permits.release_turn();
+                        let load =
+                            load_retries::load(&self.context, id, is_active, in_flight, memory);
+                        self.state.on_retries_loaded(Box::pin(load).await);
+                    }
                 }
                 Action::Send(job) => self.send(job),
                 Action::Wait { until } => self.wait(until, now).await,
@@ -120,7 +134,8 @@ impl Worker {
         let mut has_waited = false;
         let read = poll_fn(|cx| {
             let progress = self.reader.poll_read(cx, true, |event| {
-                let is_wanted = webhook.filter.admits(&event.route)
+                let is_wanted = self.unsent.needs_first_attempt(event.id)
+                    && webhook.filter.admits(&event.route)
                     && grant.as_ref().is_some_and(|grant| grant.sees(&event.route));
                 if !is_wanted {
                     return ControlFlow::Continue(());
@@ -128,16 +143,25 @@ impl Worker {
                 found = Some(event.clone());
                 ControlFlow::Break(())
             });
-            has_waited |= progress.is_pending();
+            if progress.is_pending() {
+                has_waited = true;
+                self.permits.release_turn();
+            }
             progress
         });
-        match (read.await, found) {
+        let Ok(progress) = timeout(READ_TIMEOUT, read).await else { return self.permits.release() };
+        match (progress, found) {
             // The configuration or the lease may have changed while Postgres was being read. So the event
             // is put back, and is read again after the loop has checked both.
             (_, Some(event)) if has_waited => self.reader.step_back(event.id),
             (_, Some(event)) => {
+                let Some(memory) = self.permits.take_memory(Job::memory_for(event.envelope.len()))
+                else {
+                    return self.reader.step_back(event.id);
+                };
+                self.unsent.remove(event.id);
                 METRICS.webhook_lag_seconds.observe(event.id.age().as_seconds_f64());
-                let job = Job::first_attempt(webhook.id, event);
+                let job = Job::first_attempt(webhook.id, event, memory);
                 self.state.on_first_attempt(&job, now);
                 self.send(job);
             }
@@ -159,27 +183,67 @@ impl Worker {
     fn send(&mut self, job: Job) {
         let grant = self.config.grant.as_ref().expect("the rules start no attempt without a grant");
         let may_reuse_connection = self.answered_at.is_some_and(|at| at.elapsed() < KEEP_ALIVE);
-        let request = self.target.request(&job, grant, may_reuse_connection);
-        self.attempts.spawn(attempt::make(
-            self.context.http.clone(),
-            job,
-            self.config.webhook.version,
-            request,
-        ));
+        let mut request = self.target.request(&job, grant, may_reuse_connection);
+        if let Ok(request) = &mut request
+            && !self.permits.may_keep_connections(self.state.in_flight().count())
+        {
+            request.close_connection_afterwards();
+        }
+        let http = self.context.http.clone();
+        let turn = self.permits.take_turn();
+        self.attempts.spawn(attempt::make(http, job, self.config.webhook.version, request, turn));
     }
 
-    async fn wait(&mut self, until: Option<DateTime<Utc>>, now: DateTime<Utc>) {
+    async fn wait(&mut self, mut until: Option<DateTime<Utc>>, now: DateTime<Utc>) {
         if self.state.is_idle() {
             self.save(None);
         }
+        if self.permits.is_waiting() {
+            // The grant wakes the worker, so it need not keep asking.
+            until = self.state.in_flight().next_pending_at();
+        } else {
+            self.permits.release();
+        }
         let until_due = until.map(|at| (at - now).to_std().unwrap_or_default());
-        let until_release = self.reader.holds_page().then_some(RELEASE_PAGE_AFTER);
-        let limit = [until_due, until_release].into_iter().flatten().min();
+        let limit = [until_due, self.time_until_release()].into_iter().flatten().min();
         tokio::select! {
             biased;
-            Some(finished) = self.attempts.join_next() => self.finish(finished.expect("attempts do not panic")),
+            Some(ended) = self.attempts.join_next() => match ended.expect("attempts do not panic") {
+                Ok(finished) => self.finish(finished),
+                Err(not_made) => self.repeat_later(not_made),
+            },
             () = self.mailbox.notify.notified() => {}
-            () = sleep(limit.unwrap_or_default()), if limit.is_some() => self.reader.release_page(),
+            () = self.permits.granted() => {}
+            () = sleep(limit.unwrap_or_default()), if limit.is_some() => self.release_unused(),
+        }
+    }
+
+    /// When a waiting worker should next look for something to give back.
+    fn time_until_release(&self) -> Option<Duration> {
+        let holds_memory = self.reader.holds_page() || self.permits.is_waiting_for_memory();
+        (holds_memory || self.permits.keeps_connections()).then_some(RELEASE_AFTER)
+    }
+
+    fn release_unused(&mut self) {
+        self.reader.release_page();
+        // Otherwise the client's workers could all be waiting for the memory that the others hold.
+        if self.permits.is_waiting_for_memory() {
+            self.reader.drop_page();
+            self.state.unload_retries(Utc::now());
+        }
+        if self.answered_at.is_none_or(|at| at.elapsed() > CONNECTIONS_CLOSED_AFTER)
+            && self.state.is_idle()
+        {
+            self.permits.release_connections();
+        }
+    }
+
+    fn repeat_later(&mut self, NotMade { delivery_id, cause }: NotMade) {
+        let webhook = &self.config.webhook;
+        tracing::warn!(webhook = %webhook.id, cause, "this node could not make an attempt; it will try again");
+        if let Some(event) = self.state.on_attempt_not_made(delivery_id, Utc::now()) {
+            self.reader =
+                reader(&self.context, webhook, self.unsent.add(event, self.reader.cursor()));
         }
     }
 
@@ -216,7 +280,7 @@ fn rules(Config { webhook, grant }: &Config) -> Rules {
 
 fn reader(context: &SenderContext, webhook: &Webhook, cursor: EventId) -> Reader {
     let mut reader =
-        Reader::new(context.tail.clone(), &webhook.organization, &[webhook.feed()], None);
+        Reader::new(context.tail.clone(), webhook.memory_owner(), &[webhook.feed()], None);
     reader.skip_to(cursor);
     reader
 }

@@ -12,11 +12,8 @@ use crate::api::graphql::page_writer::Pages;
 use crate::event::EventId;
 use crate::feed;
 use crate::infra::error::{Error, Result};
+use crate::limits;
 use crate::service::Call;
-
-/// Replies need a limit, because with aliases one query can select a large page or envelope hundreds of
-/// times.
-const MAX_REPLY_BYTES: usize = 64 << 20;
 
 /// How a transport lets a subscription pick up where it left off, besides `since`.
 #[derive(Clone, Copy)]
@@ -67,12 +64,17 @@ pub(super) fn call<'a>(ctx: &Context<'a>) -> Result<&'a Call> {
     request_data(ctx).call.as_deref().map_err(Error::clone)
 }
 
-/// Counts text that is about to go into the reply, and fails past the limit.
-pub(super) fn count_reply_bytes<T>(ctx: &ContextBase<T>, bytes: usize) -> Result<()> {
-    if request_data(ctx).reply_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_REPLY_BYTES {
-        return Err(Error::too_large("query", "asks for more than 64 MiB in one reply"));
-    }
-    Ok(())
+/// Reserves memory for text that is about to go into the reply. The reply has a limit too, because with
+/// aliases one query can select a large page or envelope hundreds of times.
+pub(super) async fn reserve_reply_text<T>(
+    ctx: &ContextBase<'_, T>,
+    bytes: usize,
+    copies: usize,
+) -> Result<()> {
+    let request = request_data(ctx);
+    limits::REPLY
+        .check("query", request.reply_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes)?;
+    request.call.as_deref().map_err(Error::clone)?.budget.reserve(bytes * copies).await
 }
 
 /// An id that is not a UUID becomes the nil UUID, which is then not found like any other unknown id.

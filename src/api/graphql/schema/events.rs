@@ -6,11 +6,11 @@ use std::sync::Arc;
 use async_graphql::parser::types::Field;
 use async_graphql::registry::Registry;
 use async_graphql::{
-    ContextSelectionSet, Enum, ID, InputObject, OutputType, Positioned, ServerResult, SimpleObject,
-    Value,
+    ContextSelectionSet, Enum, ID, InputObject, Lookahead, OutputType, Positioned, ServerResult,
+    SimpleObject, Value,
 };
 
-use super::context::{count_reply_bytes, request_data};
+use super::context::{request_data, reserve_reply_text};
 use super::scalars::{DateTime, Json};
 use crate::api::graphql::template::{DATA_MARKER, ID_MARKER, Template};
 use crate::catalogue;
@@ -87,7 +87,8 @@ impl OutputType for EventList {
         let refuse = |error| {
             ctx.set_error_path(async_graphql::Error::from(error).into_server_error(field.pos))
         };
-        count_reply_bytes(ctx, Template::of_value(&message).total_length(&self.0))
+        reserve_reply_text(ctx, Template::of_value(&message).total_length(&self.0), 1)
+            .await
             .map_err(refuse)?;
         Ok(request_data(ctx).pages.lock().add(self.0.clone(), message))
     }
@@ -223,15 +224,16 @@ pub struct EventType {
     example: Option<Json>,
 }
 
-impl From<catalogue::EventType> for EventType {
-    fn from(entry: catalogue::EventType) -> Self {
-        let catalogue::EventType { name, category, scopes, description, example, .. } = entry;
+impl EventType {
+    /// The large fields are left empty unless they are selected.
+    pub(super) fn selected(entry: &catalogue::EventType, selection: &Lookahead) -> Self {
+        let has = |field| selection.field(field).exists();
         Self {
-            name,
-            category,
-            scopes: scopes.into(),
-            description,
-            example: example.and_then(|text| Json::of_text(&text)),
+            name: entry.name.clone(),
+            category: entry.category.clone(),
+            scopes: if has("scopes") { entry.scopes.clone().into() } else { Vec::new() },
+            description: entry.description.as_ref().filter(|_| has("description")).cloned(),
+            example: entry.example.as_deref().filter(|_| has("example")).and_then(Json::of_text),
         }
     }
 }

@@ -5,6 +5,7 @@ mod context;
 mod events;
 mod mutation;
 mod query;
+mod reply;
 mod scalars;
 mod subscription;
 mod webhooks;

@@ -5,9 +5,11 @@ use async_graphql::{Context, ID, Object};
 use super::access::{AccessToken, Client, ClientInput, ClientPatch, ClientWithSecret};
 use super::context::{self, uuid};
 use super::events::{EventInput, EventType, EventTypeInput, PublishedEvent};
+use super::reply::{count_fields, reply, reply_event_types};
 use super::webhooks::{Delivery, Webhook, WebhookInput, WebhookPatch, WebhookWithSecret};
 use crate::access::client_management::{self, Authority};
 use crate::access::user_tokens;
+use crate::api::graphql::memory_estimate::BYTES_PER_VALUE;
 use crate::infra::error::{Error, Result};
 use crate::service::Call;
 use crate::service::erase;
@@ -37,6 +39,7 @@ impl Mutation {
         #[graphql(desc = "The events.")] events: Vec<EventInput>,
     ) -> Result<Vec<PublishedEvent>> {
         let call = call(ctx)?;
+        call.budget.reserve(events.len() * count_fields(ctx.field()) * BYTES_PER_VALUE).await?;
         let inputs = events.into_iter().map(EventInput::decode).collect::<Result<_>>()?;
         Ok(call.publish(inputs).await?.into_iter().map(Into::into).collect())
     }
@@ -49,7 +52,8 @@ impl Mutation {
     ) -> Result<Vec<EventType>> {
         let call = call(ctx)?;
         let inputs = types.into_iter().map(EventTypeInput::decode).collect::<Result<_>>()?;
-        Ok(call.define_event_types(inputs).await?.into_iter().map(Into::into).collect())
+        let defined = call.define_event_types(inputs).await?;
+        reply_event_types(ctx, &Vec::from_iter(&defined)).await
     }
 
     /// Removes for good the events that match every argument given (at least one), with their deliveries. Returns how many. Needs `events:erase`.
@@ -80,15 +84,14 @@ impl Mutation {
         let (envelope, settings) = input.decode();
         let db = &mut *call.session.connection().await?;
         let caller = &call.caller;
-        Ok(client_management::create(
+        let created = client_management::create(
             db,
             Authority::Caller(caller),
             &caller.organization.id,
             envelope,
             settings,
-        )
-        .await?
-        .into())
+        );
+        reply(ctx, created.await?).await
     }
 
     /// Changes a client that holds no more than the caller. It takes effect on every node within a second.
@@ -100,9 +103,9 @@ impl Mutation {
     ) -> Result<Client> {
         let call = call(ctx)?;
         let db = &mut *call.session.connection().await?;
-        Ok(client_management::update(db, Authority::Caller(&call.caller), uuid(&id), input.into())
-            .await?
-            .into())
+        let updated =
+            client_management::update(db, Authority::Caller(&call.caller), uuid(&id), input.into());
+        reply(ctx, updated.await?).await
     }
 
     /// Replaces a client's secret. Tokens that the old one got last out their hour; suspend the client to end them.
@@ -113,9 +116,9 @@ impl Mutation {
     ) -> Result<ClientWithSecret> {
         let call = call(ctx)?;
         let db = &mut *call.session.connection().await?;
-        Ok(client_management::rotate_secret(db, Authority::Caller(&call.caller), uuid(&id))
-            .await?
-            .into())
+        let rotated =
+            client_management::rotate_secret(db, Authority::Caller(&call.caller), uuid(&id));
+        reply(ctx, rotated.await?).await
     }
 
     /// Deletes a client with its webhooks, and ends its tokens and those that it issued.
@@ -144,10 +147,8 @@ impl Mutation {
     ) -> Result<AccessToken> {
         let groups = groups.unwrap_or_default();
         let ttl_seconds = ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS);
-        Ok(call(ctx)?
-            .issue_user_token(user_tokens::TokenRequest { user_id, groups, scopes, ttl_seconds })
-            .await?
-            .into())
+        let request = user_tokens::TokenRequest { user_id, groups, scopes, ttl_seconds };
+        reply(ctx, call(ctx)?.issue_user_token(request).await?).await
     }
 
     /// Ends every token issued so far for this user, on every node, open sockets included. Needs `tokens:issue`.
@@ -166,7 +167,7 @@ impl Mutation {
         ctx: &Context<'_>,
         #[graphql(desc = "The new webhook.")] input: WebhookInput,
     ) -> Result<WebhookWithSecret> {
-        Ok(call(ctx)?.webhooks().create(input.into()).await?.into())
+        reply(ctx, call(ctx)?.webhooks().create(input.into()).await?).await
     }
 
     /// Changes a webhook. It takes effect within a second, on queued retries too.
@@ -178,11 +179,8 @@ impl Mutation {
         #[graphql(desc = "Refuse with `version_conflict` unless it is at this version.")]
         expected_version: Option<i32>,
     ) -> Result<Webhook> {
-        Ok(call(ctx)?
-            .webhooks()
-            .update(uuid(&id), Settings { expected_version, ..input.into() })
-            .await?
-            .into())
+        let settings = Settings { expected_version, ..input.into() };
+        reply(ctx, call(ctx)?.webhooks().update(uuid(&id), settings).await?).await
     }
 
     /// Deletes a webhook with its backlog and its deliveries.
@@ -205,11 +203,8 @@ impl Mutation {
         )]
         overlap_seconds: Option<i32>,
     ) -> Result<WebhookWithSecret> {
-        Ok(call(ctx)?
-            .webhooks()
-            .rotate_secret(uuid(&id), overlap_seconds.unwrap_or(0))
-            .await?
-            .into())
+        let overlap_seconds = overlap_seconds.unwrap_or(0);
+        reply(ctx, call(ctx)?.webhooks().rotate_secret(uuid(&id), overlap_seconds).await?).await
     }
 
     /// Sends a `ping` event to this webhook alone, whatever its filters.
@@ -218,7 +213,7 @@ impl Mutation {
         ctx: &Context<'_>,
         #[graphql(desc = "The webhook's id.")] id: ID,
     ) -> Result<Delivery> {
-        Ok(call(ctx)?.webhooks().ping(uuid(&id)).await?.into())
+        reply(ctx, call(ctx)?.webhooks().ping(uuid(&id)).await?).await
     }
 
     /// Makes one more attempt at a failed or exhausted delivery, with the same bytes.
@@ -227,7 +222,7 @@ impl Mutation {
         ctx: &Context<'_>,
         #[graphql(desc = "The delivery's id.")] id: ID,
     ) -> Result<Delivery> {
-        Ok(call(ctx)?.webhooks().replay_delivery(uuid(&id)).await?.into())
+        reply(ctx, call(ctx)?.webhooks().replay_delivery(uuid(&id)).await?).await
     }
 
     /// Queues every exhausted delivery of this webhook again and returns how many.

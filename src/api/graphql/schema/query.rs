@@ -3,17 +3,16 @@
 use async_graphql::{Context, ID, Object};
 
 use super::access::{Client, Viewer};
-use super::context::{call, count_reply_bytes, uuid};
+use super::context::{call, reserve_reply_text, uuid};
 use super::events::{EventMessage, EventPage, EventType};
+use super::reply::{reply, reply_event_types, reply_list};
 use super::webhooks::{DeliveryExplanation, DeliveryPage, DeliveryStatus, Webhook};
 use crate::access::client_management::{self, Authority};
+use crate::api::graphql::memory_estimate::TEXT_COPIES;
 use crate::event::{EventId, Filter, Route};
 use crate::infra::error::{Error, Result};
-use crate::replay::{self, Limit, Start};
+use crate::replay::{self, PageSize, Start};
 use crate::webhook;
-
-/// A rough size for one entry of a management list, to count against the reply's limit.
-const ENTRY_BYTES: usize = 2048;
 
 pub struct Query;
 
@@ -22,7 +21,7 @@ pub struct Query;
 impl Query {
     /// Who the token stands for.
     async fn viewer(&self, ctx: &Context<'_>) -> Result<Viewer> {
-        Ok(Viewer::from(&*call(ctx)?.caller))
+        reply(ctx, &*call(ctx)?.caller).await
     }
 
     /// A cursor for 'now': take it, load your snapshot, then subscribe with it as `since`.
@@ -57,7 +56,7 @@ impl Query {
             (_, Some(before)) => Start::Before(EventId::parse_cursor("before", &before)?),
             (_, None) => Start::since(since.as_ref().map(|id| id.as_str()))?,
         };
-        let limit = Limit::new(limit)?;
+        let limit = PageSize::new(limit)?;
         let filter = Filter::of_reader(types, categories)?;
         let user = user_id.map(|user| call.caller.user_feed(&user));
         let group = group_id.map(|group| call.caller.group_feed(&group));
@@ -68,7 +67,8 @@ impl Query {
         };
         let admits = |event: &Route| filter.admits(event) && webhook_filter.admits(event);
         let query = replay::Query { start, limit, feeds: &feeds, admits: &admits };
-        let page = replay::page(&call.gateway.history, &call.caller, query).await?;
+        let mut page = replay::page(&call.gateway.history, &call.caller, query).await?;
+        call.budget.add(page.memory.split_off(usize::MAX));
         Ok(page.into())
     }
 
@@ -80,18 +80,21 @@ impl Query {
     ) -> Result<Option<EventMessage>> {
         let call = call(ctx)?;
         let found =
-            replay::find(&call.gateway.history, &call.caller.organization.id, uuid(&id).into())
-                .await?;
-        let Some(event) = found.filter(|event| call.caller.sees(&event.route)) else {
+            replay::find(&call.gateway.history, call.budget.owner, uuid(&id).into()).await?;
+        let Some((event, _memory)) = found.filter(|(event, _)| call.caller.sees(&event.route))
+        else {
             return Ok(None);
         };
-        count_reply_bytes(ctx, event.envelope.len() * ctx.field().selection_set().count())?;
+        let copies = ctx.field().selection_set().filter(|field| field.name() == "data").count();
+        reserve_reply_text(ctx, event.quoted().len() * copies.max(1), TEXT_COPIES).await?;
         Ok(Some(EventMessage::from(&*event)))
     }
 
     /// The organization's catalogue, by name.
     async fn event_types(&self, ctx: &Context<'_>) -> Result<Vec<EventType>> {
-        list(ctx, call(ctx)?.caller.organization.catalogue.list())
+        let call = call(ctx)?;
+        call.budget.become_heavy().await;
+        reply_event_types(ctx, &call.caller.organization.catalogue.list()).await
     }
 
     /// The organization's clients. Needs `clients:manage`.
@@ -99,12 +102,12 @@ impl Query {
         let call = call(ctx)?;
         let db = &mut *call.session.connection().await?;
         let clients = client_management::list(db, Authority::Caller(&call.caller)).await?;
-        list(ctx, clients)
+        reply_list(ctx, clients).await
     }
 
     /// This client's webhooks, oldest first. Like every webhook field, it needs `webhooks:manage`.
     async fn webhooks(&self, ctx: &Context<'_>) -> Result<Vec<Webhook>> {
-        list(ctx, call(ctx)?.webhooks().list().await?)
+        reply_list(ctx, call(ctx)?.webhooks().list().await?).await
     }
 
     /// One of this client's webhooks, or null.
@@ -115,7 +118,7 @@ impl Query {
     ) -> Result<Option<Webhook>> {
         match call(ctx)?.webhooks().get(uuid(&id)).await {
             Err(Error::NotFound(_)) => Ok(None),
-            found => found.map(|webhook| Some(webhook.into())),
+            found => reply(ctx, found?).await.map(Some),
         }
     }
 
@@ -136,11 +139,9 @@ impl Query {
             event_id: event_id.map(|id| uuid(&id).into()),
             status: status.map(Into::into),
             start: after.map_or(webhook::DeliveryStart::Newest, webhook::DeliveryStart::After),
-            limit: Limit::new(first)?,
+            limit: PageSize::new(first)?,
         };
-        let page = webhooks.deliveries(query).await?;
-        count_reply_bytes(ctx, page.deliveries.len() * ENTRY_BYTES)?;
-        Ok(page.into())
+        reply(ctx, webhooks.deliveries(query).await?).await
     }
 
     /// Exhausted deliveries. Never holds a payload.
@@ -161,12 +162,7 @@ impl Query {
         #[graphql(desc = "The event's id.")] event_id: ID,
         #[graphql(desc = "The webhook's id.")] webhook_id: ID,
     ) -> Result<DeliveryExplanation> {
-        Ok(call(ctx)?.webhooks().explain(uuid(&event_id).into(), uuid(&webhook_id)).await?.into())
+        reply(ctx, call(ctx)?.webhooks().explain(uuid(&event_id).into(), uuid(&webhook_id)).await?)
+            .await
     }
-}
-
-/// Converts entries to their GraphQL type, and counts them against the reply's size limit.
-fn list<T, U: From<T>>(ctx: &Context, entries: Vec<T>) -> Result<Vec<U>> {
-    count_reply_bytes(ctx, entries.len() * ENTRY_BYTES)?;
-    Ok(entries.into_iter().map(U::from).collect())
 }

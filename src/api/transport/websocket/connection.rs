@@ -11,28 +11,28 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures::FutureExt;
-use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::frames::{self, End, Frames};
-use super::message::{self, Close, Dialect};
+use super::message::{Close, Dialect};
+use super::payer::Payer;
 use super::protocol::{Action, Protocol, SHUTDOWN_TIMEOUT};
 use super::start_operation::{self, Done, StartOperation};
 use super::timer::Timer;
-use crate::api::graphql::{OperationKind, Params};
 use crate::api::state::Api;
 use crate::api::transport::subscribers::{Subscribers, Written};
 use crate::feed::{Interruption, Sending};
-use crate::infra::error::Error;
 use crate::infra::metrics::METRICS;
 use crate::poll::Health;
 
-const MAX_SUBSCRIPTIONS: usize = 200;
 /// The socket stops reading the client's messages while more than this many bytes are waiting to be sent to
 /// it.
 const MAX_UNSENT_BYTES: usize = 1 << 20;
+/// A thread keeps no larger buffer than this between writes.
+const MAX_KEPT_BUFFER_BYTES: usize = 1 << 20;
 const MESSAGES_PER_WAKE_UP: usize = 32;
 /// The timer for a ping runs this late, so that on a busy feed the ping shares a write with events.
 const PING_DELAY: Duration = Duration::from_millis(250);
@@ -45,6 +45,7 @@ thread_local! {
 pub struct Connection {
     api: Arc<Api>,
     frames: Frames,
+    payer: Payer,
     protocol: Protocol,
     subscribers: Subscribers,
     task: Option<AbortOnDropHandle<Done>>,
@@ -55,6 +56,7 @@ impl Connection {
     pub fn new(
         api: Arc<Api>,
         frames: Frames,
+        payer: Payer,
         dialect: Dialect,
         authorization: Option<Box<str>>,
     ) -> Box<Self> {
@@ -62,7 +64,7 @@ impl Connection {
         let protocol = Protocol::new(dialect, authorization, Instant::now());
         let timer = Timer::new(protocol.next_timeout());
         let subscribers = Subscribers::new(api.gateway.clone());
-        Box::new(Self { api, frames, protocol, subscribers, task: None, timer })
+        Box::new(Self { api, frames, payer, protocol, subscribers, task: None, timer })
     }
 
     pub async fn run(mut self: Box<Self>) {
@@ -81,14 +83,15 @@ impl Connection {
         }
         let may_send = match self.subscribers.check() {
             Ok(sending) => sending == Sending::Allowed,
-            Err(Interruption::Unavailable) => return Err(Some(Close::TRY_AGAIN)),
-            Err(Interruption::Refused(error)) => return Err(Some(Close::forbidden(error))),
+            Err(Interruption::Unavailable) => return Err(Close::TRY_AGAIN.into()),
+            Err(Interruption::Refused(error)) => return Err(Close::forbidden(error).into()),
         };
         // While the node cannot check the token, it reads no messages either, so no query starts. A socket
         // that has no token yet is still read, because `connection_init` brings the token.
         let may_receive = may_send || self.subscribers.grant().is_none();
         let has_unread = may_receive && self.receive(cx)?;
         if self.protocol.take_heartbeat(now)? {
+            self.frames.check_deadlines()?;
             self.send_heartbeat();
         }
         if self.protocol.is_shutting_down() {
@@ -103,6 +106,9 @@ impl Connection {
             if has_more || has_unread {
                 cx.waker().wake_by_ref();
             }
+        }
+        if !self.payer.pay_for(cx, self.frames.buffer_bytes()) {
+            return Err(End::Dropped);
         }
         if self.timer.is_due(now) {
             self.reset_timer(now);
@@ -124,20 +130,23 @@ impl Connection {
             let Poll::Ready(text) = self.frames.poll_text(cx)? else { return Ok(false) };
             if let Some(text) = text {
                 let action = self.protocol.on_message(&text, |id| self.subscribers.has(id))?;
-                self.perform(cx, action)?;
+                self.perform(cx, action, text.as_ref());
             }
         }
         cx.waker().wake_by_ref();
         Ok(true)
     }
 
-    fn perform(&mut self, cx: &Context, action: Action) -> Result<(), Close> {
+    /// `action` came of `message`, and borrows from it.
+    fn perform(&mut self, cx: &Context, action: Action, message: &Bytes) {
         match action {
             Action::Nothing => {}
             Action::Authenticate { authorization } => {
                 self.spawn(start_operation::authenticate(self.api.clone(), authorization))
             }
-            Action::Start { id, payload } => self.start_operation(cx, id, payload)?,
+            Action::Start { id, payload } => {
+                self.start_operation(cx, id, message.slice_ref(payload.get().as_bytes()))
+            }
             Action::Stop { id, reply } => {
                 if self.subscribers.complete(&id)
                     && let Some(reply) = reply
@@ -152,45 +161,25 @@ impl Connection {
                 }
             }
         }
-        Ok(())
     }
 
     fn spawn(&mut self, work: impl Future<Output = Done> + Send + 'static) {
         self.task = Some(AbortOnDropHandle::new(tokio::spawn(work)));
     }
 
-    fn start_operation(
-        &mut self,
-        cx: &Context,
-        id: String,
-        payload: &RawValue,
-    ) -> Result<(), Close> {
-        let params = Params::parse(payload.get().as_bytes()).map_err(Close::bad_request)?;
+    fn start_operation(&mut self, cx: &Context, id: String, payload: Bytes) {
         self.subscribers.complete(&id);
-        let dialect = self.protocol.dialect;
-        let is_full = self.subscribers.count() == MAX_SUBSCRIPTIONS;
-        match self.api.engine.prepare(params) {
-            Ok(operation) if is_full && operation.kind == OperationKind::Subscription => {
-                let error = Error::too_large("subscriptions", "a socket may have at most 200");
-                self.frames.queue_text(dialect.error(&id, &error.into()));
-            }
-            Ok(operation) => {
-                let grant =
-                    self.subscribers.grant().expect("the protocol starts nothing before the token");
-                let caller = grant.grant().clone();
-                let start = StartOperation {
-                    api: self.api.clone(),
-                    caller,
-                    dialect,
-                    id,
-                    operation,
-                    waker: cx.waker().clone(),
-                };
-                self.spawn(start.run());
-            }
-            Err(errors) => self.frames.queue_text(dialect.error(&id, &errors)),
-        }
-        Ok(())
+        let grant = self.subscribers.grant().expect("the protocol starts nothing before the token");
+        let start = StartOperation {
+            api: self.api.clone(),
+            caller: grant.grant().clone(),
+            dialect: self.protocol.dialect,
+            id,
+            payload,
+            subscriptions: self.subscribers.count(),
+            waker: cx.waker().clone(),
+        };
+        self.spawn(start.run());
     }
 
     /// Handles the outcome of the task. It is ready when no task is running.
@@ -200,7 +189,8 @@ impl Connection {
             .unwrap_or(Done::Closing(Close::new(1013, "Internal error")));
         self.task = None;
         match done {
-            Done::Authenticated(grant) => {
+            Done::Authenticated(grant, payer) => {
+                self.payer = payer;
                 let now = Instant::now();
                 for text in self.protocol.on_authenticated(now) {
                     self.frames.queue_text(text);
@@ -211,9 +201,9 @@ impl Connection {
                 cx.waker().wake_by_ref();
             }
             Done::Subscribed(id, subscriber) => self.subscribers.add(id, subscriber),
-            Done::Answered(id, result) => {
-                self.frames.queue_text(result);
-                self.frames.queue_text(message::complete(&id));
+            Done::Answered(frames, memory) => {
+                self.payer.add(memory);
+                self.frames.queue_reply(frames);
             }
             Done::Failed(id, errors) => {
                 self.frames.queue_text(self.protocol.dialect.error(&id, &errors))
@@ -237,9 +227,11 @@ impl Connection {
                 frames::put_text(out, self.ask_for_confirmation(now).as_bytes());
             }
             self.schedule_ping(now);
-            if !out.is_empty() {
-                self.frames.write(out)?;
+            let written = if out.is_empty() { Ok(()) } else { self.frames.write(out) };
+            if out.capacity() > MAX_KEPT_BUFFER_BYTES {
+                *out = Vec::new();
             }
+            written?;
             Ok(has_more || self.frames.unsent_bytes() > 0)
         })
     }
@@ -304,19 +296,26 @@ impl Connection {
 
     async fn close(&mut self, end: End) {
         let has_positions = self.subscribers.positions().next().is_some();
-        let may_have_failed_over = end == Some(Close::TRY_AGAIN);
+        let may_have_failed_over = end == End::Closed(Close::TRY_AGAIN);
         if may_have_failed_over {
             self.subscribers.restore_positions();
+        }
+        if end == End::ClientLeft {
+            for (position, _) in self.subscribers.positions() {
+                position.close();
+            }
         }
         self.subscribers.disconnect();
         self.task = None;
 
         // The client will reconnect at once, perhaps to another node, and must find its positions there.
-        let will_reconnect = may_have_failed_over || end == Some(Close::RESTART);
+        let will_reconnect = may_have_failed_over || end == End::Closed(Close::RESTART);
         if has_positions && will_reconnect && self.api.gateway.status.health() != Health::Lost {
             let _ = timeout(SHUTDOWN_TIMEOUT, self.api.gateway.positions.flush()).await;
         }
-        if let Some(text) = end.as_ref().and_then(|close| self.protocol.message_before(close)) {
+        if let End::Closed(close) = &end
+            && let Some(text) = self.protocol.message_before(close)
+        {
             self.frames.queue_text(text);
         }
         self.frames.close(end).await;

@@ -14,21 +14,42 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::frame::FrameHeader;
-use tokio_tungstenite::tungstenite::protocol::frame::coding::{Control, Data, OpCode};
+use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Error, Message, Utf8Bytes, error::ProtocolError};
 
 use super::message::Close;
+use super::stall::Stall;
+use crate::limits;
 
-const MAX_MESSAGE_BYTES: usize = 256 * 1024;
 /// This is small because tungstenite keeps the buffer allocated, even for an idle socket.
 const READ_BUFFER_BYTES: usize = 256;
 /// RFC 6455 allows a control frame 125 bytes, of which the code takes two.
 const MAX_REASON_BYTES: usize = 123;
+/// The header of a client's ping or pong.
+const CONTROL_HEADER_BYTES: u32 = 6;
+/// tungstenite has a read buffer that can be twice as large as a frame, and a copy of a fragmented message.
+const READ_COPIES: usize = 3;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// How a socket ends: with this close frame from us, or with none if the client ended it.
-pub type End = Option<Close>;
+/// How a socket ends.
+#[derive(Debug, PartialEq, Eq)]
+pub enum End {
+    /// With this close frame from us.
+    Closed(Close),
+    /// The client has closed it with 1000 or 1001, as a browser does when its tab is closed.
+    ClientLeft,
+    /// The connection has broken, or the client has closed it for another reason.
+    Broken,
+    /// At once and with no close frame, because its buffers must be freed.
+    Dropped,
+}
+
+impl From<Close> for End {
+    fn from(close: Close) -> Self {
+        Self::Closed(close)
+    }
+}
 
 pub struct Frames(WebSocketStream<Socket>);
 
@@ -41,6 +62,11 @@ struct Socket {
     sent: usize,
     /// The last read found nothing, so tungstenite holds no whole message.
     has_read_all: bool,
+    /// About how many bytes of the next message have been read.
+    partial_bytes: u32,
+    /// The most that it has been. tungstenite's buffer never shrinks.
+    most_partial_bytes: u32,
+    stall: Stall,
 }
 
 /// Appends the header of a text frame of `length` bytes.
@@ -61,14 +87,37 @@ pub fn put_text(out: &mut Vec<u8>, text: &[u8]) {
     out.extend_from_slice(text);
 }
 
+/// Builds one text frame from each list of parts.
+pub fn of_texts(texts: &[&[&[u8]]]) -> Vec<u8> {
+    const MAX_HEADER_BYTES: usize = 10;
+    let length = |parts: &[&[u8]]| parts.iter().map(|part| part.len()).sum::<usize>();
+    let mut out =
+        Vec::with_capacity(texts.iter().map(|parts| MAX_HEADER_BYTES + length(parts)).sum());
+    for parts in texts {
+        put_text_header(&mut out, length(parts));
+        for part in *parts {
+            out.extend_from_slice(part);
+        }
+    }
+    out
+}
+
 impl Frames {
     pub async fn new(tcp: TcpStream, already_read: Vec<u8>) -> Self {
         let config = WebSocketConfig::default()
             .read_buffer_size(READ_BUFFER_BYTES)
             .write_buffer_size(0)
-            .max_message_size(Some(MAX_MESSAGE_BYTES))
-            .max_frame_size(Some(MAX_MESSAGE_BYTES));
-        let socket = Socket { tcp, unsent: Vec::new(), sent: 0, has_read_all: false };
+            .max_message_size(Some(limits::SOCKET_MESSAGE.max))
+            .max_frame_size(Some(limits::SOCKET_MESSAGE.max));
+        let socket = Socket {
+            tcp,
+            unsent: Vec::new(),
+            sent: 0,
+            has_read_all: false,
+            partial_bytes: already_read.len() as u32,
+            most_partial_bytes: already_read.len() as u32,
+            stall: Stall::default(),
+        };
         Self(
             WebSocketStream::from_partially_read(socket, already_read, Role::Server, Some(config))
                 .await,
@@ -84,21 +133,64 @@ impl Frames {
             return Poll::Pending;
         }
         let next = self.0.poll_next_unpin(cx);
-        self.0.get_mut().has_read_all = next.is_pending();
-        Poll::Ready(match ready!(next) {
-            Some(Ok(Message::Text(text))) => Ok(Some(text)),
-            Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_))) => Ok(None),
+        let socket = self.0.get_mut();
+        socket.has_read_all = next.is_pending();
+        let end = match ready!(next) {
+            Some(Ok(Message::Text(text))) => {
+                socket.partial_bytes = 0;
+                socket.stall.on_message();
+                return Poll::Ready(Ok(Some(text)));
+            }
+            Some(Ok(control @ (Message::Ping(_) | Message::Pong(_) | Message::Frame(_)))) => {
+                let frame_bytes = CONTROL_HEADER_BYTES + control.len() as u32;
+                socket.partial_bytes = socket.partial_bytes.saturating_sub(frame_bytes);
+                return Poll::Ready(Ok(None));
+            }
+            Some(Ok(Message::Close(Some(frame))))
+                if matches!(frame.code, CloseCode::Normal | CloseCode::Away) =>
+            {
+                End::ClientLeft
+            }
             Some(Ok(Message::Binary(_))) => {
-                Err(Some(Close::bad_request("binary frames are not accepted")))
+                Close::bad_request("binary frames are not accepted").into()
             }
-            Some(Err(Error::Capacity(_))) => {
-                Err(Some(Close::new(1009, "too_large: a message may have 256 KiB")))
-            }
-            Some(Err(Error::Utf8(_))) => Err(Some(Close::new(1007, "A text frame must be UTF-8"))),
-            Some(Err(Error::Protocol(ProtocolError::ResetWithoutClosingHandshake))) => Err(None),
-            Some(Err(Error::Protocol(cause))) => Err(Some(Close::new(1002, cause.to_string()))),
-            Some(Ok(Message::Close(_)) | Err(_)) | None => Err(None),
-        })
+            Some(Err(Error::Capacity(_))) => Close::new(
+                1009,
+                format!("too_large: {}", limits::SOCKET_MESSAGE.refuse("a message")),
+            )
+            .into(),
+            Some(Err(Error::Utf8(_))) => Close::new(1007, "A text frame must be UTF-8").into(),
+            Some(Err(Error::Protocol(ProtocolError::ResetWithoutClosingHandshake))) => End::Broken,
+            Some(Err(Error::Protocol(cause))) => Close::new(1002, cause.to_string()).into(),
+            Some(Ok(Message::Close(_)) | Err(_)) | None => End::Broken,
+        };
+        Poll::Ready(Err(end))
+    }
+
+    /// Queues the whole frames of a reply, which the client has to take in time.
+    pub fn queue_reply(&mut self, frames: Vec<u8>) {
+        let socket = self.0.get_mut();
+        if socket.unsent.is_empty() {
+            socket.unsent = frames;
+        } else {
+            socket.unsent.reserve_exact(frames.len());
+            socket.unsent.extend(frames);
+        }
+        socket.stall.on_reply_queued();
+    }
+
+    /// The memory of the socket's buffers.
+    #[inline]
+    pub fn buffer_bytes(&self) -> usize {
+        let socket = self.0.get_ref();
+        socket.unsent.capacity() + READ_COPIES * socket.most_partial_bytes as usize
+    }
+
+    /// Call it at each heartbeat.
+    pub fn check_deadlines(&mut self) -> Result<(), End> {
+        let socket = self.0.get_mut();
+        let is_message_incomplete = socket.has_read_all && socket.partial_bytes > 0;
+        if socket.stall.on_heartbeat(is_message_incomplete) { Err(End::Dropped) } else { Ok(()) }
     }
 
     pub fn queue_text(&mut self, text: impl AsRef<[u8]>) {
@@ -115,10 +207,11 @@ impl Frames {
 
     /// Ready once all that was queued has gone to the kernel.
     pub fn poll_flush(&mut self, cx: &mut Context) -> Poll<Result<(), End>> {
-        let Socket { tcp, unsent, sent, .. } = self.0.get_mut();
+        let Socket { tcp, unsent, sent, stall, .. } = self.0.get_mut();
         while *sent < unsent.len() {
-            *sent +=
-                ready!(Pin::new(&mut *tcp).poll_write(cx, &unsent[*sent..])).map_err(|_| None)?;
+            *sent += ready!(Pin::new(&mut *tcp).poll_write(cx, &unsent[*sent..]))
+                .map_err(|_| End::Broken)?;
+            stall.on_bytes_taken(*sent == unsent.len());
         }
         *unsent = Vec::new();
         *sent = 0;
@@ -132,14 +225,17 @@ impl Frames {
         let Socket { tcp, unsent, .. } = self.0.get_mut();
         let taken = match tcp.try_write(frames) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => 0,
-            written => written.map_err(|_| None)?,
+            written => written.map_err(|_| End::Broken)?,
         };
         unsent.extend_from_slice(&frames[taken..]);
         Ok(())
     }
 
     pub async fn close(&mut self, end: End) {
-        if let Some(Close { code, reason }) = &end {
+        if end == End::Dropped {
+            return;
+        }
+        if let End::Closed(Close { code, reason }) = &end {
             let reason = &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)];
             let unsent = &mut self.0.get_mut().unsent;
             put_header(unsent, OpCode::Control(Control::Close), 2 + reason.len());
@@ -152,7 +248,7 @@ impl Frames {
         let finish = async {
             tcp.write_all(&unsent[*sent..]).await?;
             // Wait for the client to start answering our close frame.
-            if end.is_some() {
+            if let End::Closed(_) = end {
                 tcp.read_u8().await?;
             }
             // Closing with bytes unread would reset the connection, and could destroy the close frame.
@@ -169,7 +265,11 @@ impl AsyncRead for Socket {
         cx: &mut Context,
         buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.tcp).poll_read(cx, buffer)
+        let filled_before = buffer.filled().len();
+        ready!(Pin::new(&mut self.tcp).poll_read(cx, buffer))?;
+        self.partial_bytes += (buffer.filled().len() - filled_before) as u32;
+        self.most_partial_bytes = self.most_partial_bytes.max(self.partial_bytes);
+        Poll::Ready(Ok(()))
     }
 }
 

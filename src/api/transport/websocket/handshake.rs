@@ -11,17 +11,19 @@ use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
-use tokio::net::TcpStream;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
+use tokio_util::sync::CancellationToken;
 
 use super::connection::Connection;
 use super::frames::Frames;
 use super::message::{Close, Dialect};
+use super::payer::Payer;
 use crate::api::request;
 use crate::api::state::Api;
+use crate::api::write_timeout::WriteTimeout;
 use crate::infra::error::Error;
 
-pub fn upgrade(api: Arc<Api>, mut request: Request) -> Response {
+pub async fn upgrade(api: Arc<Api>, mut request: Request) -> Response {
     let upgrade = hyper::upgrade::on(&mut request);
     let headers = request.headers();
     let is_valid = request.method() == Method::GET
@@ -35,9 +37,14 @@ pub fn upgrade(api: Arc<Api>, mut request: Request) -> Response {
         headers.get_all(SEC_WEBSOCKET_PROTOCOL).iter().filter_map(|value| value.to_str().ok());
     let dialect = Dialect::choose(offers.flat_map(|list| list.split(',')));
     let authorization = request::authorization(headers).map(Box::from);
-    api.sockets.spawn(start(api.clone(), upgrade, dialect, authorization));
-
     let accept = [(SEC_WEBSOCKET_ACCEPT, derive_accept_key(key.as_bytes()))];
+    let (head, _) = request.into_parts();
+    let disconnect = CancellationToken::new();
+    let entry = api.unidentified_sockets.add(disconnect.clone()).await;
+    let payer =
+        Payer::nobody(&api.gateway.resources, request::peer(&head).address, entry, disconnect);
+    api.sockets.spawn(start(api.clone(), upgrade, payer, dialect, authorization));
+
     let protocol = dialect.map(|dialect| [(SEC_WEBSOCKET_PROTOCOL, dialect.subprotocol())]);
     (
         StatusCode::SWITCHING_PROTOCOLS,
@@ -52,20 +59,21 @@ pub fn upgrade(api: Arc<Api>, mut request: Request) -> Response {
 async fn start(
     api: Arc<Api>,
     upgrade: OnUpgrade,
+    payer: Payer,
     dialect: Option<Dialect>,
     authorization: Option<Box<str>>,
 ) {
-    let Ok(Ok(parts)) = upgrade.await.map(|upgraded| upgraded.downcast::<TokioIo<TcpStream>>())
+    let Ok(Ok(parts)) = upgrade.await.map(|upgraded| upgraded.downcast::<TokioIo<WriteTimeout>>())
     else {
         return;
     };
-    let mut frames = Frames::new(parts.io.into_inner(), parts.read_buf.to_vec()).await;
+    let mut frames = Frames::new(parts.io.into_inner().tcp, parts.read_buf.to_vec()).await;
     match dialect {
         // The connection gets a new task, so that an idle socket does not keep the handshake's memory.
         Some(dialect) => {
-            let connection = Connection::new(api.clone(), frames, dialect, authorization);
+            let connection = Connection::new(api.clone(), frames, payer, dialect, authorization);
             api.sockets.spawn(connection.run());
         }
-        None => frames.close(Some(Close::new(4406, "Subprotocol not acceptable"))).await,
+        None => frames.close(Close::new(4406, "Subprotocol not acceptable").into()).await,
     }
 }

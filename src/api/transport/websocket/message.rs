@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use crate::api::graphql::{Errors, Wrapping};
+use crate::infra::error::Error;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
@@ -28,6 +29,14 @@ impl Close {
 
     pub fn new(code: u16, reason: impl Into<Cow<'static, str>>) -> Self {
         Self { code, reason: reason.into() }
+    }
+
+    /// For a fault after which the client should reconnect.
+    pub fn try_again(error: &Error) -> Self {
+        match error {
+            Error::OverBudget(_) => Self::new(Self::TRY_AGAIN.code, error.to_string()),
+            _ => Self::TRY_AGAIN,
+        }
     }
 
     pub fn forbidden(cause: impl std::fmt::Display) -> Self {

@@ -11,7 +11,9 @@ mod connection;
 mod frames;
 mod handshake;
 mod message;
+mod payer;
 mod protocol;
+mod stall;
 mod start_operation;
 mod timer;
 

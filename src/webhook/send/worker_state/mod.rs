@@ -14,6 +14,9 @@ const PAUSE_AFTER_FAILING: TimeDelta = TimeDelta::days(5);
 /// How soon to ask again when the node as a whole may not send.
 const RECHECK_AFTER: TimeDelta = TimeDelta::milliseconds(100);
 
+/// How long a worker starts nothing, after an attempt that the node could not make.
+const REST_AFTER_NODE_FAULT: TimeDelta = TimeDelta::seconds(1);
+
 /// The parts of a webhook's configuration that decide when an attempt may start.
 #[derive(Clone, Copy)]
 pub(super) struct Rules {
@@ -74,6 +77,8 @@ pub(super) struct WorkerState {
     retries: Retries,
     in_flight: InFlight,
     progress: WebhookProgress,
+    /// No attempt starts before this time.
+    rests_until: DateTime<Utc>,
 }
 
 impl WorkerState {
@@ -87,6 +92,7 @@ impl WorkerState {
             retries: Retries::default(),
             in_flight: InFlight::default(),
             progress,
+            rests_until: DateTime::<Utc>::MIN_UTC,
         }
     }
 
@@ -109,6 +115,9 @@ impl WorkerState {
         let has_retries = self.retries.has_due(now);
         if !has_events && !has_retries {
             return self.wait(self.retries.next_at);
+        }
+        if now < self.rests_until {
+            return self.wait(Some(self.rests_until));
         }
         if !node_may_send() {
             return self.wait(Some(now + RECHECK_AFTER));
@@ -222,6 +231,31 @@ impl WorkerState {
         }
         self.retries.unload(now);
         Some(Pause { webhook_id: self.webhook_id, version, reason })
+    }
+
+    /// Notes an attempt that the node could not make. A retry is loaded again. For a first attempt, this
+    /// returns the event, which the worker must read again.
+    pub fn on_attempt_not_made(
+        &mut self,
+        delivery_id: Uuid,
+        now: DateTime<Utc>,
+    ) -> Option<EventId> {
+        self.rests_until = now + REST_AFTER_NODE_FAULT;
+        let event = self.in_flight.remove(delivery_id);
+        match event {
+            Some(_) => self.reading = Reading::Behind,
+            None => self.retries.note_due_at(now),
+        }
+        event
+    }
+
+    /// Frees the memory of the retries that are loaded. They will be loaded again.
+    pub fn unload_retries(&mut self, now: DateTime<Utc>) {
+        self.retries.unload(now);
+    }
+
+    pub fn in_flight(&self) -> &InFlight {
+        &self.in_flight
     }
 
     /// The record of a first attempt that is slow enough to be shown as pending.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::*;
 use crate::event::Event;
+use crate::infra::budget::{Budget, Owner, Shares};
 
 const EVENTS: i64 = 30;
 
@@ -29,7 +30,8 @@ fn id(tick: i64) -> EventId {
 }
 
 fn job(tick: i64) -> Job {
-    Job::first_attempt(Uuid::nil(), Event::example(id(tick), None, None))
+    let memory = Budget::new("memory", 0, Shares::of_turns(1.0)).empty(Owner::NODE);
+    Job::first_attempt(Uuid::nil(), Event::example(id(tick), None, None), memory)
 }
 
 impl Model {

@@ -1,4 +1,4 @@
-//! The limits on a document's size.
+//! Measures a document, to check its limits and to know how much memory it will need.
 //!
 //! Fields are counted with every fragment expanded, and before validation. Thirty fragments that each
 //! spread the next one twice fit in a kilobyte, and come to a billion fields.
@@ -11,31 +11,25 @@ use apollo_compiler::ast::{
 use apollo_compiler::{Name, Node};
 
 use crate::infra::error::{Error, Result};
+use crate::limits;
 
-const MAX_BYTES: usize = 64 * 1024;
-pub(super) const MAX_DEPTH: usize = 32;
-const MAX_FIELDS: usize = 1000;
-const MAX_FRAGMENT_USES: usize = 2000;
-/// The validator checks a fragment's arguments again for each operation that uses it.
-const MAX_VALUES: usize = 50_000;
-/// One value stands for a list of it, so each level of a variable's type can multiply its memory.
-const MAX_VARIABLE_LIST_DEPTH: usize = 2;
-/// The lists of introspection that lead back to types. Nesting them multiplies the reply.
+/// The lists of introspection that lead back to types.
 const INTROSPECTION_LISTS: [&str; 4] = ["fields", "inputFields", "interfaces", "possibleTypes"];
-const MAX_INTROSPECTION_LISTS: usize = 2;
 
-pub(super) fn check_length(text: &str) -> Result<()> {
-    if text.len() > MAX_BYTES {
-        return Err(Error::too_large("query", "is larger than 64 KiB"));
-    }
-    Ok(())
+/// What a document comes to, with its fragments expanded.
+#[derive(Default)]
+pub(super) struct DocumentSize {
+    pub fields: usize,
+    /// The fields inside `__schema`, each of which is answered for every type, field or argument.
+    pub schema_fields: usize,
+    /// Arguments, what is inside them, and directives.
+    pub values: usize,
+    /// The text of all arguments.
+    pub argument_bytes: usize,
+    pub variable_uses: HashMap<Name, usize>,
 }
 
-pub(super) fn too_deep() -> Error {
-    Error::too_large("query", "is nested more than 32 deep")
-}
-
-pub(super) fn check_expanded_size(document: &Document) -> Result<()> {
+pub(super) fn measure(document: &Document) -> Result<DocumentSize> {
     let mut counter = Counter::default();
     for fragment in document.definitions.iter().filter_map(|it| it.as_fragment_definition()) {
         if counter.fragments.insert(&fragment.name, fragment).is_some() {
@@ -44,34 +38,23 @@ pub(super) fn check_expanded_size(document: &Document) -> Result<()> {
         }
     }
     for operation in document.definitions.iter().filter_map(|it| it.as_operation_definition()) {
-        if operation.variables.iter().any(|it| list_depth(&it.ty) > MAX_VARIABLE_LIST_DEPTH) {
-            return Err(Error::too_large(
-                "query",
-                "has a variable whose type nests more than two lists",
-            ));
+        for variable in &operation.variables {
+            limits::VARIABLE_LIST_DEPTH.check("query", list_depth(&variable.ty))?;
         }
         counter.count_selections(&operation.selection_set, Depth::default())?;
     }
-    Ok(())
+    Ok(counter.size)
 }
 
 fn list_depth(ty: &Type) -> usize {
     if ty.is_list() { 1 + list_depth(ty.item_type()) } else { 0 }
 }
 
-/// The value itself, and all that is inside it.
-fn count_values(value: &Value) -> usize {
-    1 + match value {
-        Value::List(items) => items.iter().map(|item| count_values(item)).sum(),
-        Value::Object(fields) => fields.iter().map(|(_, field)| count_values(field)).sum(),
-        _ => 0,
-    }
-}
-
 #[derive(Clone, Copy, Default)]
 struct Depth {
     levels: usize,
     introspection_lists: usize,
+    is_in_schema: bool,
 }
 
 /// Expands a document as an executor would, and stops at the first limit.
@@ -80,30 +63,24 @@ struct Counter<'a> {
     fragments: HashMap<&'a Name, &'a FragmentDefinition>,
     /// The fragments that are being expanded. The innermost is last.
     open_fragments: Vec<&'a Name>,
-    fields: usize,
     fragment_uses: usize,
-    values: usize,
+    size: DocumentSize,
 }
 
 impl<'a> Counter<'a> {
     fn count_selections(&mut self, selections: &'a [Selection], outer: Depth) -> Result<()> {
         let depth = Depth { levels: outer.levels + 1, ..outer };
         for selection in selections {
-            if depth.levels > MAX_DEPTH {
-                return Err(too_deep());
-            }
-            self.count_directives(match selection {
-                Selection::Field(field) => &field.directives,
-                Selection::InlineFragment(inline) => &inline.directives,
-                Selection::FragmentSpread(spread) => &spread.directives,
-            })?;
+            limits::DOCUMENT_DEPTH.check("query", depth.levels)?;
             match selection {
                 Selection::Field(field) => self.count_field(field, depth)?,
                 Selection::InlineFragment(inline) => {
-                    self.count_fragment(&inline.selection_set, depth)?
+                    self.count_directives(&inline.directives)?;
+                    self.count_fragment(&inline.selection_set, depth)?;
                 }
                 Selection::FragmentSpread(spread) => {
-                    self.count_spread(&spread.fragment_name, depth)?
+                    self.count_directives(&spread.directives)?;
+                    self.count_spread(&spread.fragment_name, depth)?;
                 }
             }
         }
@@ -111,38 +88,57 @@ impl<'a> Counter<'a> {
     }
 
     fn count_field(&mut self, field: &'a Field, mut depth: Depth) -> Result<()> {
-        self.fields += 1;
-        if self.fields > MAX_FIELDS {
-            let cause = "has more than 1,000 fields once its fragments are expanded";
-            return Err(Error::too_large("query", cause));
-        }
+        self.size.fields += 1;
+        limits::FIELDS.check("query", self.size.fields)?;
+        self.count_directives(&field.directives)?;
         self.count_arguments(&field.arguments)?;
+
+        depth.is_in_schema |= field.name == "__schema";
+        if depth.is_in_schema {
+            self.size.schema_fields += 1;
+        }
         if INTROSPECTION_LISTS.contains(&field.name.as_str()) {
             depth.introspection_lists += 1;
-        }
-        if depth.introspection_lists > MAX_INTROSPECTION_LISTS {
-            return Err(Error::too_large("query", "nests more than two introspection lists"));
+            limits::INTROSPECTION_LISTS.check("query", depth.introspection_lists)?;
         }
         self.count_selections(&field.selection_set, depth)
     }
 
     fn count_directives(&mut self, directives: &DirectiveList) -> Result<()> {
         for directive in directives {
-            self.values += 1;
+            self.add_value()?;
             self.count_arguments(&directive.arguments)?;
         }
         Ok(())
     }
 
     fn count_arguments(&mut self, arguments: &[Node<Argument>]) -> Result<()> {
-        self.values += arguments.iter().map(|it| count_values(&it.value)).sum::<usize>();
-        if self.values > MAX_VALUES {
-            return Err(Error::too_large(
-                "query",
-                "has more than 50,000 values once its fragments are expanded",
-            ));
+        for argument in arguments {
+            self.size.argument_bytes += argument.location().map_or(0, |span| span.node_len());
+            self.count_value(&argument.value)?;
         }
         Ok(())
+    }
+
+    /// Counts the value itself, and all that is inside it.
+    fn count_value(&mut self, value: &Value) -> Result<()> {
+        self.add_value()?;
+        match value {
+            Value::List(items) => items.iter().try_for_each(|item| self.count_value(item)),
+            Value::Object(fields) => {
+                fields.iter().try_for_each(|(_, field)| self.count_value(field))
+            }
+            Value::Variable(name) => {
+                *self.size.variable_uses.entry(name.clone()).or_default() += 1;
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn add_value(&mut self) -> Result<()> {
+        self.size.values += 1;
+        limits::ARGUMENT_VALUES.check("query", self.size.values)
     }
 
     fn count_spread(&mut self, name: &'a Name, depth: Depth) -> Result<()> {
@@ -161,9 +157,7 @@ impl<'a> Counter<'a> {
 
     fn count_fragment(&mut self, selections: &'a [Selection], depth: Depth) -> Result<()> {
         self.fragment_uses += 1;
-        if self.fragment_uses > MAX_FRAGMENT_USES {
-            return Err(Error::too_large("query", "expands to more than 2,000 fragments"));
-        }
+        limits::FRAGMENTS.check("query", self.fragment_uses)?;
         self.count_selections(selections, depth)
     }
 }

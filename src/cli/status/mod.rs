@@ -1,23 +1,22 @@
-//! `feedgate status`: reports on the log, the outbox, maintenance and webhooks. It changes nothing.
+//! `feedgate status`: reports on the log, the outbox, maintenance, webhooks and consumers. It changes nothing.
+
+mod consumers;
+mod duration;
+mod webhooks;
 
 use std::fmt::Write;
-use std::time::Duration;
 
-use chrono::TimeDelta;
-use indicatif::{HumanBytes, HumanCount, HumanDuration};
+use indicatif::{HumanBytes, HumanCount};
 use sqlx::PgConnection;
 
-use crate::access::AccessCache;
+use super::history;
 use crate::cli::settings::DatabaseArgs;
-use crate::infra::db::{self, Database};
+use crate::infra::db;
 use crate::log::retention_period::Retention;
-use crate::log::{self, Heads, History, remove_expired};
+use crate::log::{self, Heads, remove_expired};
 use crate::maintenance;
 use crate::publish::outbox;
-use crate::webhook;
-
-/// A webhook further behind than this is listed.
-const LAGGING: TimeDelta = TimeDelta::seconds(5);
+use duration::format_duration;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,14 +29,14 @@ impl Args {
         let connector = self.database.connector()?.accepting_read_only();
         let db = &mut db::open_without_migrating(&connector).await?;
         let heads = Heads::read(db).await?;
-        let database = Database::new(connector);
-        database.set_server(heads.server);
+        let history = history::open(connector, db).await?;
 
         let mut report = String::new();
         describe_log(&mut report, db, &heads).await?;
         describe_outbox(&mut report, db).await?;
         describe_maintenance(&mut report, db).await?;
-        describe_webhooks(&mut report, db, &History::new(&database, 1)).await?;
+        webhooks::describe(&mut report, db, &history).await?;
+        consumers::describe(&mut report, db, &history, heads.head).await?;
         super::output::print(report.trim_end())
     }
 }
@@ -90,48 +89,4 @@ async fn describe_maintenance(report: &mut String, db: &mut PgConnection) -> any
         }
     }
     Ok(())
-}
-
-async fn describe_webhooks(
-    report: &mut String,
-    db: &mut PgConnection,
-    history: &History,
-) -> anyhow::Result<()> {
-    let access = AccessCache::default();
-    access.load_all(db, 0).await?;
-    let webhooks = webhook::all(db).await?;
-    let mut lagging = Vec::new();
-    let mut paused = Vec::new();
-    for webhook in &webhooks {
-        let name = format!("{} of {:?}", webhook.id, webhook.organization);
-        if !webhook.is_active() {
-            let reason = webhook.paused_reason.as_deref().unwrap_or("by its client.");
-            paused.push(format!("{name} is paused: {reason}"));
-        } else if let lag = webhook::lag(history, &access, webhook).await?
-            && lag > LAGGING
-        {
-            lagging.push(format!("{name} is lagging by {} s", lag.num_seconds()));
-        }
-    }
-    writeln!(
-        report,
-        "Webhooks:        {}, {} lagging, {} paused",
-        webhooks.len(),
-        lagging.len(),
-        paused.len()
-    )?;
-    for line in lagging.iter().chain(&paused) {
-        writeln!(report, "  {line}")?;
-    }
-    Ok(())
-}
-
-/// Formats a duration. From two days up it uses days and hours, because "4 weeks" would be hard to compare
-/// with a retention of 30 days.
-fn format_duration(seconds: f64) -> String {
-    let seconds = seconds.max(0.0) as u64;
-    match seconds / 86400 {
-        0 | 1 => HumanDuration(Duration::from_secs(seconds)).to_string(),
-        days => format!("{days} days {} hours", seconds % 86400 / 3600),
-    }
 }

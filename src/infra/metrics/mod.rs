@@ -1,12 +1,17 @@
-//! This node's Prometheus metrics. No label holds a tenant's text.
+//! This node's Prometheus metrics. No label holds text that a caller chose.
+
+mod organizations;
 
 use std::sync::LazyLock;
 
+use prometheus_client::encoding::EncodeLabelSet;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
+
+pub use organizations::{OrganizationMetrics, Organizations};
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
@@ -28,7 +33,20 @@ pub struct Metrics {
     pub retention_seconds: Gauge,
     pub oldest_event_age_seconds: Gauge,
     pub maintenance_succeeded_at: Family<[(&'static str, String); 1], Gauge>,
+    pub requests: Family<RequestLabels, Counter>,
+    refusals: Family<[(&'static str, &'static str); 1], Counter>,
+    pub memory_budget_bytes: Gauge,
+    pub memory_reserved_bytes: Gauge,
+    pub history_events_read: Counter,
+    pub connections_woken: Counter,
+    pub organizations: Organizations,
     registry: Registry,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, EncodeLabelSet)]
+pub struct RequestLabels {
+    pub route: &'static str,
+    pub status: u16,
 }
 
 impl Metrics {
@@ -38,6 +56,8 @@ impl Metrics {
             metric
         }
         let mut registry = Registry::with_prefix("feedgate");
+        let organizations = Organizations::default();
+        registry.register_collector(Box::new(organizations.clone()));
         let r = &mut registry;
         let gauge = Gauge::default;
         let counter = Counter::default;
@@ -75,8 +95,39 @@ impl Metrics {
                 "maintenance_last_success_timestamp_seconds",
                 "When each maintenance job last had nothing left to do",
             ),
+            requests: add(r, Family::default(), "requests", "HTTP requests by route and status"),
+            refusals: add(
+                r,
+                Family::default(),
+                "refusals",
+                "Refusals by the limit that caused them",
+            ),
+            memory_budget_bytes: add(
+                r,
+                gauge(),
+                "memory_budget_bytes",
+                "Memory that callers share",
+            ),
+            memory_reserved_bytes: add(
+                r,
+                gauge(),
+                "memory_reserved_bytes",
+                "The part that is in use",
+            ),
+            history_events_read: add(r, counter(), "history_events_read", "Past events read"),
+            connections_woken: add(
+                r,
+                counter(),
+                "connections_woken",
+                "Woken other than by an event",
+            ),
+            organizations,
             registry,
         }
+    }
+
+    pub fn count_refusal(&self, limit: &'static str) {
+        self.refusals.get_or_create(&[("limit", limit)]).inc();
     }
 
     pub fn render(&self) -> String {

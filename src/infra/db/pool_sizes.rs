@@ -9,14 +9,14 @@ const MIN_TOTAL: usize = LOOPS + 3;
 
 /// The most connections that a node opens.
 #[derive(Debug, Clone, Copy)]
-pub struct ConnectionBudget {
+pub struct PoolSizes {
     pub requests: usize,
     /// Replay, catching up and erasure.
     pub history: usize,
     pub webhook_retries: usize,
 }
 
-impl FromStr for ConnectionBudget {
+impl FromStr for PoolSizes {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -35,11 +35,11 @@ mod tests {
     #[test]
     fn every_total_is_used_exactly_and_leaves_no_pool_empty() {
         for total in MIN_TOTAL..200 {
-            let budget: ConnectionBudget = total.to_string().parse().unwrap();
-            let pools = [budget.requests, budget.history, budget.webhook_retries];
+            let sizes: PoolSizes = total.to_string().parse().unwrap();
+            let pools = [sizes.requests, sizes.history, sizes.webhook_retries];
             assert!(!pools.contains(&0));
             assert_eq!(LOOPS + pools.iter().sum::<usize>(), total);
         }
-        assert!("12".parse::<ConnectionBudget>().is_err());
+        assert!("12".parse::<PoolSizes>().is_err());
     }
 }

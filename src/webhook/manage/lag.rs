@@ -1,0 +1,64 @@
+//! Measures how far behind a webhook is, by looking for the oldest event that waits for its first attempt.
+
+use chrono::TimeDelta;
+
+use super::webhooks::Webhooks;
+use crate::access::{AccessCache, RateLimiter};
+use crate::infra::error::{Error, Result};
+use crate::log::History;
+use crate::replay::{self, PageSize, Start};
+use crate::webhook::Webhook;
+
+/// The search stops after this many pages. The lag is then the age of the cursor that it reached.
+const MAX_PAGES: usize = 10;
+/// A paused webhook's cursor stands still, so a longer search would read the same events on every call.
+const MAX_PAGES_WHILE_PAUSED: usize = 1;
+
+impl Webhooks<'_> {
+    pub async fn lag_seconds(self, webhook: &Webhook) -> Result<i64> {
+        Ok(lag(self.history, self.access, Some(self.rate_limiter), webhook).await?.num_seconds())
+    }
+}
+
+/// With a `rate_limiter`, each page after the first counts as one of the client's calls. The search stops
+/// when the client has none left.
+pub async fn lag(
+    history: &History,
+    access: &AccessCache,
+    rate_limiter: Option<&RateLimiter>,
+    webhook: &Webhook,
+) -> Result<TimeDelta> {
+    let Some(grant) = access.client_grant_if_resumed(webhook.client_id) else {
+        return Ok(TimeDelta::zero());
+    };
+    let feeds = [webhook.feed()];
+    let admits = |route: &_| webhook.filter.admits(route);
+    let query =
+        |start| replay::Query { start, limit: PageSize::ONE, feeds: &feeds, admits: &admits };
+    let read_after =
+        async |cursor| match replay::page(history, &grant, query(Start::Since(cursor))).await {
+            Err(Error::CursorExpired { .. }) => {
+                replay::page(history, &grant, query(Start::Oldest)).await
+            }
+            page => page,
+        };
+
+    let mut page = read_after(webhook.cursor).await?;
+    let max_pages = if webhook.is_active() { MAX_PAGES } else { MAX_PAGES_WHILE_PAUSED };
+    for _ in 1..max_pages {
+        if !page.events.is_empty() || !page.has_more {
+            break;
+        }
+        if let Some(rate_limiter) = rate_limiter
+            && rate_limiter.admit(&grant, 1).await.is_err()
+        {
+            break;
+        }
+        page = read_after(page.resume_cursor).await?;
+    }
+    Ok(match page.events.first() {
+        Some(oldest) => oldest.id.age(),
+        None if page.has_more => page.resume_cursor.age(),
+        None => TimeDelta::zero(),
+    })
+}
