@@ -8,6 +8,7 @@ mod failover;
 mod faults;
 mod feed;
 mod graphql;
+mod isolation;
 mod issuer;
 mod layout;
 mod maintenance;

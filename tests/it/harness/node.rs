@@ -65,6 +65,10 @@ impl Node {
         self.anonymous().get("/readyz").await.status == 200
     }
 
+    pub fn is_running(&mut self) -> bool {
+        self.process.try_wait().unwrap().is_none()
+    }
+
     pub fn log(&self) -> String {
         self.log.lock().join("\n")
     }

@@ -151,7 +151,10 @@ impl Site {
 
     /// The binary, with this site's settings and none of the developer's.
     pub fn command(&self) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_feedgate"));
+        self.with_settings(Command::new(env!("CARGO_BIN_EXE_feedgate")))
+    }
+
+    fn with_settings(&self, mut command: Command) -> Command {
         for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("FEEDGATE_")) {
             command.env_remove(name);
         }
@@ -211,6 +214,16 @@ impl Site {
         let mut command = self.command();
         command.arg("serve");
         Node::start(command, settings).await
+    }
+
+    /// A node whose process has these limits, both soft and hard.
+    pub async fn limited_node(&self, address_space_bytes: usize, descriptors: usize) -> Node {
+        let kibibytes = address_space_bytes / 1024;
+        let script =
+            format!(r#"ulimit -v {kibibytes} && ulimit -n {descriptors} && exec "$0" serve"#);
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_feedgate")]);
+        Node::start(self.with_settings(shell), &[]).await
     }
 
     pub async fn execute(&self, statements: &str) {

@@ -4,6 +4,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
+use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async_with_config};
 
 use super::{Caller, DEADLINE, Value, json, text};
@@ -80,6 +81,20 @@ impl Socket {
     pub async fn settle(&mut self) {
         self.send(json!({"type": "ping"})).await;
         assert_eq!(self.message().await["type"], "pong");
+    }
+
+    /// Like `settle`, but returns the close code if the server closes the socket instead.
+    pub async fn try_settle(&mut self) -> Result<(), u16> {
+        self.send(json!({"type": "ping"})).await;
+        assert_eq!(self.receive().await?["type"], "pong");
+        Ok(())
+    }
+
+    /// Closes the socket with this close code, and waits until the server has closed its side.
+    pub async fn close(mut self, code: u16) {
+        let frame = CloseFrame { code: code.into(), reason: "".into() };
+        self.send_frame(Message::Close(Some(frame))).await;
+        self.close_code().await;
     }
 
     /// The next message, `ping`s included, or the close code (1006 for a broken connection).
