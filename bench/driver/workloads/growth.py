@@ -72,7 +72,7 @@ WORKLOADS = (
     ),
     Workload(
         "grow-webhooks",
-        "50 and 500 endpoints each drain a backlog of 1,600",
+        "50 and 500 endpoints are each sent a backlog of 1,600",
         (RATE, MEMORY),
         webhooks,
         TENFOLD,

@@ -1,4 +1,4 @@
-"""Webhooks: draining a backlog beside pg-boss, latency, and what idle ones cost."""
+"""Webhooks: sending a backlog beside pg-boss, latency, and what idle ones cost."""
 
 import statistics
 from collections.abc import Callable
@@ -110,14 +110,14 @@ RATE = Figure("webhooks_per_s", "webhooks/s")
 TARGETS = (
     Workload(
         "webhooks",
-        "50 serial endpoints drain a backlog of 80,000",
+        "50 serial endpoints are sent a backlog of 80,000",
         (Figure(RATE.key, RATE.unit, target=2),),
         beside_pg_boss,
     ),
 )
 
 WIDE = (
-    Workload("webhooks-http", "50 serial endpoints drain a backlog", (RATE,), draining(False)),
+    Workload("webhooks-http", "50 serial endpoints are sent a backlog", (RATE,), draining(False)),
     Workload("webhooks-https", "the same over HTTPS", (RATE,), draining(True)),
     Workload("webhooks-paced", "100 events a second, from publish to receiver", LATENCY, paced(0)),
     Workload("webhooks-hanging", "the same while 10% of the endpoints hang", LATENCY, paced(5)),

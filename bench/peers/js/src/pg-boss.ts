@@ -1,5 +1,5 @@
 /**
- * pg-boss draining a backlog of webhooks: one queue and one worker per endpoint, each batch sent
+ * pg-boss sending a backlog of webhooks: one queue and one worker per endpoint, each batch sent
  * in order. That is serial within this one process only.
  *
  * Usage: node pg-boss.js DATABASE_URL RECEIVER_ORIGIN SECRET ENDPOINTS JOBS
