@@ -2,7 +2,7 @@
 
 import http.client
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,10 @@ from urllib.parse import urlencode
 
 from .process import Failure
 
-SCOPES = "events:publish events:erase tokens:issue webhooks:manage clients:manage *:read"
+SCOPES = (
+    "events:publish events:erase event-types:manage tokens:issue webhooks:manage clients:manage "
+    "*:read"
+)
 WEBHOOKS_PER_CLIENT = 100
 FIELDS_PER_REQUEST = 100
 
@@ -34,10 +37,10 @@ class Client:
         )
 
     def latest_cursor(self) -> str:
-        return str(self._graphql("{ latestCursor }")["latestCursor"])
+        return str(self.graphql("{ latestCursor }")["latestCursor"])
 
     def erase_group(self, group: str) -> int:
-        return int(self._mutate([f'eraseEvents(groupId: "{group}")'])[0])
+        return int(self.mutate([f'eraseEvents(groupId: "{group}")'])[0])
 
     def user_tokens(self, users: Sequence[tuple[str, str]]) -> list[str]:
         """A token for each pair of user and group."""
@@ -45,7 +48,7 @@ class Client:
             f'issueUserToken(userId: "{user}", groups: ["{group}"]) {{ accessToken }}'
             for user, group in users
         ]
-        return [issued["accessToken"] for issued in self._mutate(fields)]
+        return [issued["accessToken"] for issued in self.mutate(fields)]
 
     def create_webhooks(self, hooks: Sequence[tuple[str, str]], since: str | None) -> list[str]:
         """A webhook for each pair of URL and group, on as many new clients as that takes.
@@ -58,34 +61,35 @@ class Client:
             for url, group in hooks
         ]
         shares = _chunks(fields, WEBHOOKS_PER_CLIENT)
-        owners = self._create_clients(len(shares))
+        owners = self.create_clients(len(shares))
         return [
             created["secret"]
             for owner, share in zip(owners, shares, strict=True)
-            for created in owner._mutate(share)
+            for created in owner.mutate(share)
         ]
 
-    def _create_clients(self, count: int) -> list["Client"]:
+    def create_clients(self, count: int) -> list["Client"]:
         scopes = json.dumps(SCOPES.split())
         fields = [
             f'createClient(input: {{name: "owner-{n}", scopes: {scopes}}}) '
             "{ secret client { id } }"
             for n in range(count)
         ]
-        made = self._mutate(fields)
+        made = self.mutate(fields)
         return [Client.sign_in(self.address, new["client"]["id"], new["secret"]) for new in made]
 
-    def _mutate(self, fields: Sequence[str]) -> list[Any]:
+    def mutate(self, fields: Sequence[str]) -> list[Any]:
         results: list[Any] = []
         for chunk in _chunks(fields, FIELDS_PER_REQUEST):
             aliased = " ".join(f"m{n}: {field}" for n, field in enumerate(chunk))
-            data = self._graphql(f"mutation {{ {aliased} }}")
+            data = self.graphql(f"mutation {{ {aliased} }}")
             results += (data[f"m{n}"] for n in range(len(chunk)))
         return results
 
-    def _graphql(self, query: str) -> Any:
+    def graphql(self, query: str, variables: Mapping[str, object] | None = None) -> Any:
         headers = {"Content-Type": "application/json", "Authorization": f"Bearer {self.token}"}
-        answer = _post(self.address, "/graphql", headers, json.dumps({"query": query}))
+        body = json.dumps({"query": query, "variables": variables})
+        answer = _post(self.address, "/graphql", headers, body)
         if "errors" in answer:
             raise Failure(f"{query[:80]}... failed: {answer['errors'][0]}")
         return answer["data"]

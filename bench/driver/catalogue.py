@@ -1,12 +1,13 @@
 """Every workload, by group."""
 
 from .workload import Workload
-from .workloads import feeds, growth, maintenance, publishing, replay, soak, webhooks
+from .workloads import feeds, growth, isolation, maintenance, publishing, replay, soak, webhooks
 
 GROUPS: dict[str, tuple[Workload, ...]] = {
     "targets": feeds.TARGETS + publishing.TARGETS + webhooks.TARGETS + replay.TARGETS,
     "wide": publishing.WIDE + feeds.WIDE + webhooks.WIDE + replay.WIDE,
     "maintenance": maintenance.WORKLOADS,
+    "isolation": isolation.WORKLOADS,
     "growth": growth.WORKLOADS,
     "soak": soak.WORKLOADS,
 }

@@ -46,6 +46,7 @@ def gateway(
     cores: str = SERVER_CORE,
     ca_file: Path | None = None,
     setup_sql: str | None = None,
+    settings: Environment | None = None,
 ) -> Iterator[Gateway]:
     """`setup_sql` runs on the migrated database, before any node starts."""
     env = {
@@ -54,6 +55,7 @@ def gateway(
         "FEEDGATE_LISTEN": "127.0.0.1:0",
         "FEEDGATE_WEBHOOK_ALLOW": "127.0.0.0/8",
     } | ({"FEEDGATE_WEBHOOK_CA_FILE": str(ca_file)} if ca_file else {})
+    env.update(settings or {})
     with postgres.database(), ExitStack() as stack:
         if setup_sql:
             output([FEEDGATE, "migrate"], env=env)

@@ -30,6 +30,7 @@ def write(results: Results) -> None:
         "maintenance": table(
             "Workload|Load|Result|Target|Cores busy", alone(results, "maintenance")
         ),
+        "isolation": table("Workload|Load|Result|Target|Cores busy", alone(results, "isolation")),
         "growth": table("Workload|Figure|Usual|Ten times|Ratio", growth(results)),
         "soak": table("Workload|Load|Result|Target|Cores busy", alone(results, "soak")),
         "machine": table("Part|Measured with", results.machine.items()),

@@ -1,0 +1,30 @@
+"""Callers that have no token."""
+
+from functools import partial
+
+from .http_client import aliases, call, leave_unfinished, request
+from .plan import LOOPBACK, Plan
+from .row import Row
+from .tally import Outcome
+
+
+def unfinished_headers(plan: Plan, name: str, callers: int, header_kib: int) -> Row:
+    start = f"POST /graphql HTTP/1.1\r\nHost: {LOOPBACK}\r\nX-Padding: "
+    data = start.encode() + b"x" * (header_kib * 1024)
+    attempt = partial(leave_unfinished, plan.port, data)
+    return Row(name, callers, attempt, (Outcome.HELD, Outcome.REFUSED), pause_secs=1)
+
+
+def introspection(plan: Plan) -> Row:
+    query = f"{{ __schema {{ types {{ fields {{ {aliases('description', 990)} }} }} }} }}"
+    attempt = partial(call, plan.port, request(None, query))
+    return Row("introspection", 8, attempt, (Outcome.SERVED, Outcome.REFUSED), pause_secs=0.1)
+
+
+def rows(plan: Plan) -> list[Row]:
+    return [
+        unfinished_headers(plan, "unfinished-headers", callers=50, header_kib=400),
+        # These headers are within the limit, but a node keeps only 1,024 such connections.
+        unfinished_headers(plan, "unfinished-headers-smaller", callers=1200, header_kib=60),
+        introspection(plan),
+    ]
