@@ -32,7 +32,7 @@ pub const USER_BODY: Limit = Limit::bytes("request_body", 256 * KIB, "is larger 
 /// A request without a token can only introspect, which needs little.
 pub const ANONYMOUS_BODY: Limit = Limit::bytes("request_body", 128 * KIB, "is larger than {}");
 pub const TOKEN_FORM: Limit = Limit::bytes("request_body", 64 * KIB, "is larger than {}");
-pub const SOCKET_MESSAGE: Limit = Limit::bytes("socket_message", 256 * KIB, "may have {}");
+pub const SOCKET_MESSAGE: Limit = Limit::bytes("socket_message", 256 * KIB, "is larger than {}");
 
 // GraphQL
 

@@ -13,6 +13,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     // SAFETY: no other thread has been started yet.
     unsafe { feedgate::cli::unset_empty_variables() };
+    use_one_malloc_arena();
     let cli = Cli::parse();
     // sqlx would log each connection that it replaces during an outage, which is reported once instead.
     let filter = EnvFilter::try_from_env("FEEDGATE_LOG")
@@ -34,5 +35,15 @@ fn main() -> ExitCode {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE
         }
+    }
+}
+
+/// Only C libraries use glibc's allocator, and little of it. Yet it would reserve 64 MiB of address space for
+/// each thread, which would use up a limit such as `ulimit -v`.
+fn use_one_malloc_arena() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it only sets a number, and no other thread has been started yet.
+    unsafe {
+        nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1);
     }
 }

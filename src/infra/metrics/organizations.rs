@@ -84,9 +84,9 @@ impl Organizations {
 
         let mut family = encoder.encode_descriptor(name, help, None, kind)?;
         for (_, organization, metrics) in ranked.iter().take(MAX_SHOWN) {
-            // The library does not escape a label's value.
-            let label = organization.replace('\\', r"\\").replace('"', "\\\"");
-            pick(metrics).1.encode(family.encode_family(&[("organization", label)])?)?;
+            pick(metrics)
+                .1
+                .encode(family.encode_family(&[("organization", organization.as_str())])?)?;
         }
         Ok(())
     }

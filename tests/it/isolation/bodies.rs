@@ -3,7 +3,7 @@
 use futures::future::join_all;
 
 use super::raw_http::RawConnection;
-use super::{KIB, MIB, Scene, USER_SHARE};
+use super::{KIB, MIB, Scene, USER_SHARE, aliases};
 use crate::harness::*;
 
 /// Sends a valid query, in a body that is padded with spaces to this length.
@@ -62,18 +62,17 @@ async fn sixty_bodies_of_8_mib_from_a_user_are_refused_before_they_have_arrived(
 #[tokio::test]
 async fn variables_with_more_than_100_000_values_are_too_large() {
     let scene = Scene::start().await;
-    let hostile = scene.user("hostile").await;
-    let send_zeros = async |query: &str, count: usize| {
-        hostile.graphql(query, json!({"id": vec![0; count]})).await.code().to_owned()
+    let refusals_after = async |uses: usize, ids: usize| {
+        let query = format!(
+            "mutation ($ids: [ID!]) {{ {} }}",
+            aliases(uses, "eraseEvents(eventIds: $ids)")
+        );
+        let reply = scene.admin.graphql(&query, json!({"ids": vec![""; ids]})).await;
+        (reply.code().to_owned(), scene.refusals("variable_values").await)
     };
-
-    // A list is not an id, so a list that is within the limit fails with another code.
-    let one_use = "query ($id: ID!) { event(id: $id) { eventId } }";
-    assert_eq!(send_zeros(one_use, 99_000).await, "invalid_input");
-    assert_eq!(send_zeros(one_use, 101_000).await, "too_large");
-    let two_uses =
-        "query ($id: ID!) { a: event(id: $id) { eventId } b: event(id: $id) { eventId } }";
-    assert_eq!(send_zeros(two_uses, 60_000).await, "too_large");
+    assert_eq!(refusals_after(1, 99_000).await, ("ok".into(), 0));
+    assert_eq!(refusals_after(1, 101_000).await, ("too_large".into(), 1));
+    assert_eq!(refusals_after(2, 60_000).await, ("too_large".into(), 2));
 
     // A publisher may send a body of this size, so only the number of values can stop it.
     let reply = scene.admin.post_text("/graphql", body_of_empty_strings()).await;
@@ -94,8 +93,8 @@ async fn bodies_that_stop_one_byte_short_are_refused_once_they_fill_the_users_sh
         connection.send(&all_but_one_byte).await;
         connection
     };
-    // These bodies take 50 MiB together.
-    let requests = join_all((0..200).map(|_| stop_short()));
+    // Each body reserves four times its length, so these need 100 MiB together.
+    let requests = join_all((0..100).map(|_| stop_short()));
     let mut connections = scene.within_share(USER_SHARE, requests).await;
 
     // A request that has room gets no reply, because the node is still waiting for its last byte.

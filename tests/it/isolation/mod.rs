@@ -69,7 +69,7 @@ impl Scene {
     /// Starts on a site that the test has prepared.
     async fn on(site: Site) -> Self {
         raise_own_descriptor_limit();
-        site.run(&["org", "create", "globex"]).await;
+        site.run(&["org", "create", "globex", "--catalogue", "documents"]).await;
         let node = site.limited_node(ADDRESS_SPACE, DESCRIPTORS).await;
         until("the node is ready", async || node.is_ready().await).await;
         assert_eq!(node.metric("memory_budget_bytes").await as usize, MEMORY_BUDGET);

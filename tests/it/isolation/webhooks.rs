@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{DESCRIPTORS, ORGANIZATION_SHARE, Scene, publish_large_events};
 use crate::harness::*;
 
-const REQUESTS_PER_NODE: usize = DESCRIPTORS / 4;
+const REQUESTS_PER_NODE: usize = DESCRIPTORS / 8;
 const REQUESTS_PER_ORGANIZATION: usize = REQUESTS_PER_NODE / 2;
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -154,11 +154,10 @@ impl Frames {
             Some(Ok(Message::Binary(_))) => {
                 Close::bad_request("binary frames are not accepted").into()
             }
-            Some(Err(Error::Capacity(_))) => Close::new(
-                1009,
-                format!("too_large: {}", limits::SOCKET_MESSAGE.refuse("a message")),
-            )
-            .into(),
+            Some(Err(Error::Capacity(_))) => {
+                Close::new(1009, format!("too_large: {}", limits::SOCKET_MESSAGE.refuse("message")))
+                    .into()
+            }
             Some(Err(Error::Utf8(_))) => Close::new(1007, "A text frame must be UTF-8").into(),
             Some(Err(Error::Protocol(ProtocolError::ResetWithoutClosingHandshake))) => End::Broken,
             Some(Err(Error::Protocol(cause))) => Close::new(1002, cause.to_string()).into(),
