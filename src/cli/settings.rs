@@ -96,7 +96,7 @@ pub struct NodeArgs {
     /// The most connections to Postgres that this node opens, from 13 up
     #[arg(long, env = "FEEDGATE_DATABASE_CONNECTIONS", default_value = "19", value_name = "N")]
     pub database_connections: PoolSizes,
-    /// The memory that callers share, such as 512MiB [default: half of the memory, at most 2GiB]
+    /// The memory that callers share, such as 512MiB [default: a third of the memory, at most 2GiB]
     #[arg(long, env = "FEEDGATE_MEMORY", value_name = "SIZE")]
     pub memory: Option<MemorySize>,
     /// After SIGTERM, keep serving for this long with /readyz at 503

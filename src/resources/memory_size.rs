@@ -7,7 +7,7 @@ use nix::sys::resource::{Resource, getrlimit};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 /// With less, a client's share could not hold the largest request.
-const MIN_BYTES: u64 = 128 * MIB;
+const MIN_BYTES: u64 = 256 * MIB;
 /// A large machine may be running Postgres too.
 const MAX_DEFAULT_BYTES: u64 = 2 * GIB;
 
@@ -20,7 +20,7 @@ impl MemorySize {
     }
 }
 
-/// Half of what the process may use. The rest is for what the budget does not count.
+/// A third of what the process may use. The rest is for what the budget does not count.
 impl Default for MemorySize {
     fn default() -> Self {
         let ram = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
@@ -30,7 +30,7 @@ impl Default for MemorySize {
         let address_space = getrlimit(Resource::RLIMIT_AS).ok().map(|(soft, _)| soft);
         let usable =
             [machine, container, address_space].into_iter().flatten().min().unwrap_or(u64::MAX);
-        Self((usable / 2).clamp(MIN_BYTES, MAX_DEFAULT_BYTES))
+        Self((usable / 3).clamp(MIN_BYTES, MAX_DEFAULT_BYTES))
     }
 }
 
@@ -40,7 +40,7 @@ impl FromStr for MemorySize {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let bytes = text.trim().parse::<ByteSize>().map(|size| size.as_u64());
         let bytes = bytes.ok().filter(|bytes| *bytes >= MIN_BYTES);
-        bytes.map(Self).ok_or("must be a size of 128MiB or more, such as 512MiB or 2GiB")
+        bytes.map(Self).ok_or("must be a size of 256MiB or more, such as 512MiB or 2GiB")
     }
 }
 
@@ -53,7 +53,7 @@ mod tests {
         for typed in ["512MiB", "512 mib", "512Mi", " 0.5GiB", "536870912"] {
             assert_eq!(typed.parse::<MemorySize>().unwrap().bytes(), 512 << 20, "{typed}");
         }
-        for typed in ["512", "64MiB", "lots", "-1GiB"] {
+        for typed in ["512", "128MiB", "lots", "-1GiB"] {
             assert!(typed.parse::<MemorySize>().is_err(), "{typed}");
         }
     }

@@ -16,10 +16,11 @@ use crate::limits;
 
 /// File descriptors for Postgres, listeners and the runtime.
 const OWN_DESCRIPTORS: usize = 64;
-/// A node may have one webhook request in flight for each this many bytes of its memory budget.
+/// These three have buffers that no share pays for. So a node may have one of each for this many bytes of
+/// its memory budget, which keeps their memory in proportion.
 const MEMORY_PER_WEBHOOK_REQUEST: usize = 1 << 20;
-const MAX_UNIDENTIFIED_CONNECTIONS: usize = 1024;
-const MAX_UNIDENTIFIED_SOCKETS: usize = 8192;
+const MEMORY_PER_UNIDENTIFIED_CONNECTION: usize = 1 << 20;
+const MEMORY_PER_UNIDENTIFIED_SOCKET: usize = 256 * 1024;
 /// Each DNS lookup blocks a thread. Tokio has 512 such threads, and connecting to Postgres needs them too.
 const MAX_LOOKUPS: usize = 64;
 
@@ -48,8 +49,10 @@ impl Resources {
         let descriptors = raise_descriptor_limit();
         let webhook_requests = (descriptors / 8).min(memory.bytes() / MEMORY_PER_WEBHOOK_REQUEST);
         let kept_connections = webhook_requests / 2;
-        let unidentified_connections = (descriptors / 16).min(MAX_UNIDENTIFIED_CONNECTIONS);
-        let unidentified_sockets = (descriptors / 16).min(MAX_UNIDENTIFIED_SOCKETS);
+        let unidentified_connections =
+            (descriptors / 16).min(memory.bytes() / MEMORY_PER_UNIDENTIFIED_CONNECTION);
+        let unidentified_sockets =
+            (descriptors / 16).min(memory.bytes() / MEMORY_PER_UNIDENTIFIED_SOCKET);
         let others =
             webhook_requests + kept_connections + unidentified_connections + unidentified_sockets;
         let connections = (descriptors - others).saturating_sub(OWN_DESCRIPTORS);

@@ -12,6 +12,7 @@ mod isolation;
 mod issuer;
 mod layout;
 mod maintenance;
+mod operator;
 mod outbox;
 mod pooler;
 mod producers;

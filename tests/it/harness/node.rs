@@ -92,6 +92,12 @@ impl Node {
         String::from_utf8(output.stdout).unwrap().trim().parse::<f64>().unwrap() / 1024.0
     }
 
+    /// Changes the running process's soft limit on file descriptors.
+    pub async fn limit_descriptors(&self, limit: usize) {
+        let process = format!("--pid={}", self.process.id().unwrap());
+        super::succeed(Command::new("prlimit").args([process, format!("--nofile={limit}:")])).await;
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill(Pid::from_raw(self.process.id().unwrap() as i32), signal).unwrap();
     }

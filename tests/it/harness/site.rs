@@ -217,13 +217,18 @@ impl Site {
     }
 
     /// A node whose process has these limits, both soft and hard.
-    pub async fn limited_node(&self, address_space_bytes: usize, descriptors: usize) -> Node {
+    pub async fn limited_node(
+        &self,
+        address_space_bytes: usize,
+        descriptors: usize,
+        settings: &[(&str, &str)],
+    ) -> Node {
         let kibibytes = address_space_bytes / 1024;
         let script =
             format!(r#"ulimit -v {kibibytes} && ulimit -n {descriptors} && exec "$0" serve"#);
         let mut shell = Command::new("sh");
         shell.args(["-c", &script, env!("CARGO_BIN_EXE_feedgate")]);
-        Node::start(self.with_settings(shell), &[]).await
+        Node::start(self.with_settings(shell), settings).await
     }
 
     pub async fn execute(&self, statements: &str) {

@@ -31,7 +31,7 @@ const MIB: usize = 1024 * KIB;
 const ADDRESS_SPACE: usize = 1024 * MIB;
 const DESCRIPTORS: usize = 2048;
 
-/// By default, a node's memory budget is half of the memory that it may use.
+/// This is more than the default, which leaves less room for what the budget does not count.
 const MEMORY_BUDGET: usize = ADDRESS_SPACE / 2;
 const ORGANIZATION_SHARE: usize = MEMORY_BUDGET / 2;
 const USER_SHARE: usize = ORGANIZATION_SHARE / 8;
@@ -70,7 +70,9 @@ impl Scene {
     async fn on(site: Site) -> Self {
         raise_own_descriptor_limit();
         site.run(&["org", "create", "globex", "--catalogue", "documents"]).await;
-        let node = site.limited_node(ADDRESS_SPACE, DESCRIPTORS).await;
+        let budget = MEMORY_BUDGET.to_string();
+        let node =
+            site.limited_node(ADDRESS_SPACE, DESCRIPTORS, &[("FEEDGATE_MEMORY", &budget)]).await;
         until("the node is ready", async || node.is_ready().await).await;
         assert_eq!(node.metric("memory_budget_bytes").await as usize, MEMORY_BUDGET);
 

@@ -127,3 +127,23 @@ async fn a_hundred_hanging_webhooks_get_a_limited_number_of_requests_and_healthy
     assert!(hanging.most_in_flight() <= REQUESTS_PER_NODE);
     scene.finish().await;
 }
+
+#[tokio::test]
+async fn a_node_that_has_no_file_descriptor_left_spends_no_attempt() {
+    let (site, node, admin) = start().await;
+    let receiver = Receiver::answering(Answer::Status(204)).await;
+    let id = admin.webhook(&receiver.url, "retryPolicy: NONE, maxConcurrency: 4").await;
+    until("the node holds the webhook", async || node.metric("webhooks_held").await == 1.0).await;
+
+    // The connections that are already open go on working, and publishing needs no other.
+    node.limit_descriptors(3).await;
+    let published = admin.publish(events("g", 10)).await;
+    until("the node has tried", async || node.log().contains("could not make an attempt")).await;
+    node.limit_descriptors(1024).await;
+
+    admin.deliveries(&id, "DELIVERED", 10).await;
+    assert_eq!(site.count("deliveries where attempt_count = 1").await, 10);
+    let mut received = receiver.ids();
+    received.sort();
+    assert_eq!(received, published);
+}
