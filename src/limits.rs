@@ -1,4 +1,7 @@
-//! Every limit that `docs/limits.md` states.
+//! The limits, deadlines and shares that `docs/limits.md` states.
+//!
+//! `infra` cannot import this module, so it has two of its own: the brief wait of a budget, and the share of a
+//! database pool.
 
 use std::time::Duration;
 
@@ -74,8 +77,9 @@ pub const CONSUMERS_PER_USER: Limit =
     Limit::count("consumers_per_user", 1000, "a user may have at most {} named positions");
 pub const CONSUMERS_PER_CLIENT: Limit =
     Limit::count("consumers_per_client", 100_000, "a client may have at most {} named positions");
-/// Past this, a user's least recently used ones are deleted.
+/// Past these, a caller's least recently used ones are deleted.
 pub const UNNAMED_POSITIONS_PER_USER: usize = 2000;
+pub const UNNAMED_POSITIONS_PER_CLIENT: usize = 250_000;
 
 // What an organization stores, which every node keeps in memory
 
@@ -98,6 +102,11 @@ pub const WEBHOOK_BYTES: Limit = Limit::bytes(
     16 * MIB,
     "the URLs, descriptions and filters of an organization's webhooks may take at most {}",
 );
+pub const REVOKED_USERS: Limit = Limit::count(
+    "revoked_users",
+    1_000_000,
+    "an organization may revoke at most {} users in 31 days; suspend the client that issued the token instead",
+);
 /// What each entry of a stored list counts for, besides its text. `feedgate.list_bytes` has the same number.
 pub const LIST_ENTRY_BYTES: usize = 64;
 
@@ -108,21 +117,41 @@ pub const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 pub const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 /// A connection ends if its peer takes no byte of a reply for this long.
 pub const STALLED_REPLY_TIMEOUT: Duration = Duration::from_secs(30);
+pub const INIT_TIMEOUT: Duration = Duration::from_secs(10);
+pub const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
 pub const QUERY_TIMEOUT: Duration = Duration::from_secs(30);
 /// It is long enough to erase millions of events.
 pub const MUTATION_TIMEOUT: Duration = Duration::from_secs(300);
 
 // Shares of a node
 
-pub const MEMORY_SHARES: Shares =
-    Shares { organization: 0.5, client: 0.75, user: 0.125, webhooks: 0.25, user_limit: usize::MAX };
+pub const MEMORY_SHARES: Shares = Shares {
+    organization: 0.5,
+    client: 0.75,
+    all_users: 0.75,
+    user: 1.0 / 6.0,
+    webhooks: 0.25,
+    user_limit: usize::MAX,
+};
 /// One organization may well have most of a node's subscribers, and a backend may open them all.
-pub const CONNECTION_SHARES: Shares =
-    Shares { organization: 0.9, client: 0.9, user: 0.5, webhooks: 0.0, user_limit: 250 };
-/// Here each webhook is a caller of its own. One that hangs then leaves room for the others.
-pub const OUTGOING_SHARES: Shares = Shares { webhooks: 0.5, ..Shares::of_turns(0.5) };
+pub const CONNECTION_SHARES: Shares = Shares {
+    organization: 0.9,
+    client: 0.9,
+    all_users: 0.9,
+    user: 0.5,
+    webhooks: 0.0,
+    user_limit: 250,
+};
+pub const OUTGOING_SHARES: Shares = Shares { webhooks: 0.75, ..Shares::of_turns(0.5) };
 pub const HISTORY_SHARES: Shares = Shares::of_turns(0.5);
 pub const CPU_SHARES: Shares = Shares::of_turns(0.5);
+/// These three have buffers that no share covers. So a node may have one of each for this many bytes of
+/// its memory budget, which keeps their memory in proportion.
+pub const MEMORY_PER_WEBHOOK_REQUEST: usize = 1 << 20;
+pub const MEMORY_PER_UNIDENTIFIED_CONNECTION: usize = 1 << 20;
+pub const MEMORY_PER_UNIDENTIFIED_SOCKET: usize = 256 * 1024;
+/// Each DNS lookup blocks a thread. Tokio has 512 such threads, and connecting to Postgres needs them too.
+pub const LOOKUPS: usize = 64;
 
 /// A limit past which a call is refused as too large.
 #[derive(Debug, Clone, Copy)]
@@ -179,6 +208,7 @@ mod tests {
             REPLY, ENVELOPES_PER_MESSAGE, SUBSCRIPTIONS_PER_SOCKET, SUBSCRIPTIONS_PER_USER,
             CONSUMERS_PER_USER, CONSUMERS_PER_CLIENT, TYPES_PER_CALL, EXAMPLE, EVENT_TYPES,
             CATALOGUE_BYTES, CLIENTS, CLIENT_BYTES, WEBHOOKS_PER_CLIENT, WEBHOOKS, WEBHOOK_BYTES,
+            REVOKED_USERS,
         ];
         let is_definition = |line: &&str| line.starts_with("pub const") && line.contains(": Limit");
         assert_eq!(include_str!("limits.rs").lines().filter(is_definition).count(), limits.len());

@@ -14,10 +14,11 @@ use super::client::{self, Client};
 use super::grant::Grant;
 use super::issuer::Issuer;
 use super::organization::{self, Organization};
-use super::revocation::{self, Revocation, UserKey};
+use super::revocation::{self, Revocations};
 use super::token::{Origin, Token, refused};
 use crate::infra::error::{Error, Result};
 use crate::journal::{Change, Kind};
+use crate::limits;
 
 #[derive(Default)]
 pub struct AccessCache {
@@ -29,7 +30,7 @@ pub struct AccessCache {
 struct Tables {
     organizations: HashMap<CompactString, Arc<Organization>>,
     clients: HashMap<Uuid, Arc<Client>>,
-    revocations: HashMap<UserKey, Revocation>,
+    revocations: Revocations,
     /// The journal number at which each organization's webhooks last changed. For an organization that is
     /// not here, it is `loaded_at`.
     webhooks_changed_at: HashMap<CompactString, i64>,
@@ -64,19 +65,18 @@ impl AccessCache {
         journal_number: i64,
     ) -> Result<()> {
         let mut client_ids = Vec::new();
-        let mut users = Vec::new();
+        let mut revoked = Vec::new();
         let mut organization_ids = HashSet::default();
         let mut with_changed_webhooks = HashSet::default();
-        for Change { kind, organization, key } in changes {
+        for change in changes {
+            let Change { kind, organization, key } = change;
             match kind {
                 Kind::Client => {
                     if let Ok(id) = key.parse::<Uuid>() {
                         client_ids.push(id);
                     }
                 }
-                Kind::Revocation => {
-                    users.push(UserKey { organization: organization.into(), user_id: key.into() })
-                }
+                Kind::Revocation => revoked.push(change),
                 Kind::Organization => {
                     organization_ids.insert(organization);
                 }
@@ -87,17 +87,22 @@ impl AccessCache {
             }
         }
         let clients = client::load(db, Some(&client_ids)).await?;
-        let revocations = revocation::load(db, Some(&users)).await?;
-        let mut organizations = Vec::new();
+        let revocations = revocation::load(db, Some(&revoked)).await?;
+        let mut reloaded = Vec::new();
         for &id in &organization_ids {
             let known =
                 self.organization(id).unwrap_or_else(|| Organization::new(id.into()).into());
-            organizations.extend(organization::reload(db, &known).await?);
+            reloaded.extend(organization::reload(db, &known).await?);
         }
 
         let mut tables = self.tables.write();
         for id in organization_ids {
             tables.organizations.remove(id.as_str());
+        }
+        let mut organizations = Vec::new();
+        for (organization, catalogue) in reloaded {
+            organization.set_catalogue(catalogue);
+            organizations.push(organization);
         }
         for id in with_changed_webhooks {
             tables.webhooks_changed_at.insert(id.into(), journal_number);
@@ -105,8 +110,8 @@ impl AccessCache {
         for id in &client_ids {
             tables.clients.remove(id);
         }
-        for user in &users {
-            tables.revocations.remove(user);
+        for change in revoked {
+            tables.revocations.remove(&change.organization, &change.key);
         }
         tables.insert(organizations, clients, revocations);
         self.journal_number.store(journal_number, Ordering::Release);
@@ -115,6 +120,15 @@ impl AccessCache {
 
     pub fn organization(&self, id: &str) -> Option<Arc<Organization>> {
         self.tables.read().organizations.get(id).cloned()
+    }
+
+    /// Fails if the organization may not revoke one more user. One that is revoked already always may be.
+    pub(super) fn check_room_to_revoke(&self, organization: &str, user_id: &str) -> Result<()> {
+        let revocations = &self.tables.read().revocations;
+        if revocations.get(organization, user_id).is_some() {
+            return Ok(());
+        }
+        limits::REVOKED_USERS.check("userId", revocations.count(organization) + 1)
     }
 
     /// A number that rises whenever one of the organization's webhooks changes.
@@ -160,9 +174,7 @@ impl AccessCache {
             }
         };
         if let Some(user) = &token.user {
-            let key =
-                UserKey { organization: grant.organization.id.clone(), user_id: user.id.clone() };
-            let revocation = tables.revocations.get(&key);
+            let revocation = tables.revocations.get(&grant.organization.id, &user.id);
             if revocation.is_some_and(|revocation| revocation.covers(&token.origin)) {
                 return Err(refused("has been revoked"));
             }
@@ -195,11 +207,11 @@ impl Tables {
         &mut self,
         organizations: Vec<Organization>,
         clients: Vec<Client>,
-        revocations: Vec<Revocation>,
+        revocations: Revocations,
     ) {
         self.organizations.extend(organizations.into_iter().map(|it| (it.id.clone(), it.into())));
         self.clients.extend(clients.into_iter().map(|it| (it.id, it.into())));
-        self.revocations.extend(revocations.into_iter().map(|it| (it.user.clone(), it)));
+        self.revocations.extend(revocations);
     }
 
     fn organization(&self, id: &str) -> Result<Arc<Organization>> {

@@ -64,7 +64,7 @@ impl Grant {
     }
 
     fn reads(&self, event: &Route) -> bool {
-        match self.organization.catalogue.get(&event.name) {
+        match self.organization.catalogue().get(&event.name) {
             Some(entry) => {
                 self.scopes.first_missing(&entry.scopes).is_none()
                     && (!entry.guards(&event.category)

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arc_swap::{ArcSwap, Guard};
 use compact_str::CompactString;
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -19,7 +20,9 @@ use crate::infra::metrics::{METRICS, OrganizationMetrics};
 pub struct Organization {
     pub id: CompactString,
     pub feed: Feed,
-    pub catalogue: Catalogue,
+    /// Every copy of the organization shares this. So a grant that is held for long sees the current
+    /// catalogue, and keeps no old one in memory.
+    catalogue: Arc<ArcSwap<Catalogue>>,
     pub issuer: Option<Arc<Issuer>>,
     user_rate_limit: Option<RateLimit>,
     pub metrics: Arc<OrganizationMetrics>,
@@ -51,19 +54,28 @@ impl Organization {
             feed: Feed::organization(&id),
             metrics: METRICS.organizations.get(&id),
             id,
-            catalogue: Catalogue::default(),
+            catalogue: Arc::default(),
             issuer: None,
             user_rate_limit: None,
         }
     }
 
-    fn of_row(row: Row, catalogue: Catalogue) -> Self {
+    fn of_row(row: Row, catalogue: Arc<ArcSwap<Catalogue>>) -> Self {
         Self {
             catalogue,
             issuer: row.issuer.map(|Json(issuer)| Arc::new(issuer)),
             user_rate_limit: row.user_rate_limit,
             ..Self::new(row.id.into())
         }
+    }
+
+    #[inline]
+    pub fn catalogue(&self) -> Guard<Arc<Catalogue>> {
+        self.catalogue.load()
+    }
+
+    pub(super) fn set_catalogue(&self, catalogue: Catalogue) {
+        self.catalogue.store(catalogue.into());
     }
 
     /// The limit for each of its users.
@@ -166,21 +178,23 @@ pub(super) async fn load_all(db: &mut PgConnection) -> Result<Vec<Organization>>
     let mut catalogues = Catalogue::load_all(db).await?;
     let organization = |row: Row| {
         let catalogue = catalogues.remove(&row.id).unwrap_or_default();
-        Organization::of_row(row, catalogue)
+        Organization::of_row(row, ArcSwap::from_pointee(catalogue).into())
     };
     Ok(rows.into_iter().map(organization).collect())
 }
 
-/// Reads again an organization of which `known` is an earlier copy. `None` if it does not exist.
+/// Reads again an organization of which `known` is an earlier copy. `None` if it does not exist. The new
+/// catalogue is returned beside it, to be [set](Organization::set_catalogue) with the other changes.
 pub(super) async fn reload(
     db: &mut PgConnection,
     known: &Organization,
-) -> Result<Option<Organization>> {
+) -> Result<Option<(Organization, Catalogue)>> {
     let select = sqlx::query_as(
         "select id, issuer, user_rate_limit from feedgate.organizations where id = $1",
     );
     let Some(row) = select.bind(known.id.as_str()).fetch_optional(&mut *db).await? else {
         return Ok(None);
     };
-    Ok(Some(Organization::of_row(row, known.catalogue.reload(db, &known.id).await?)))
+    let catalogue = known.catalogue().reload(db, &known.id).await?;
+    Ok(Some((Organization::of_row(row, known.catalogue.clone()), catalogue)))
 }

@@ -1,30 +1,64 @@
 //! The record that a user's tokens were revoked.
 
+use std::collections::hash_map::Entry;
+
 use chrono::{DateTime, Utc};
 use compact_str::CompactString;
+use foldhash::HashMap;
+use futures::TryStreamExt;
 use sqlx::PgConnection;
+use uuid::Uuid;
 
 use super::issuer::MAX_TOKEN_AGE;
 use super::token::Origin;
 use crate::infra::db::batch::ExpiredRows;
+use crate::infra::digest;
 use crate::infra::error::Result;
-
-#[derive(Clone, PartialEq, Eq, Hash, sqlx::FromRow)]
-pub(super) struct UserKey {
-    #[sqlx(try_from = "String")]
-    pub organization: CompactString,
-    #[sqlx(try_from = "String")]
-    pub user_id: CompactString,
-}
+use crate::journal::Change;
 
 #[derive(sqlx::FromRow)]
 pub(super) struct Revocation {
-    #[sqlx(flatten)]
-    pub user: UserKey,
     /// Feedgate's own tokens are revoked if they were issued before this journal number.
     before_change: i64,
     /// An identity provider's tokens are revoked if they were issued before this time.
     before_time: DateTime<Utc>,
+}
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    organization: String,
+    user_id: String,
+    #[sqlx(flatten)]
+    revocation: Revocation,
+}
+
+/// The revocations of every organization. There may be very many, so a user's id is kept only as a digest.
+#[derive(Default)]
+pub(super) struct Revocations(HashMap<CompactString, HashMap<Uuid, Revocation>>);
+
+impl Revocations {
+    pub fn get(&self, organization: &str, user_id: &str) -> Option<&Revocation> {
+        self.0.get(organization)?.get(&digest::of([user_id]))
+    }
+
+    pub fn count(&self, organization: &str) -> usize {
+        self.0.get(organization).map_or(0, HashMap::len)
+    }
+
+    pub fn remove(&mut self, organization: &str, user_id: &str) {
+        if let Some(users) = self.0.get_mut(organization) {
+            users.remove(&digest::of([user_id]));
+        }
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        for (organization, users) in other.0 {
+            match self.0.entry(organization) {
+                Entry::Occupied(known) => known.into_mut().extend(users),
+                Entry::Vacant(unknown) => drop(unknown.insert(users)),
+            }
+        }
+    }
 }
 
 impl Revocation {
@@ -36,24 +70,30 @@ impl Revocation {
     }
 }
 
-/// The revocations of the given users, or else all of them.
-pub(super) async fn load(
-    db: &mut PgConnection,
-    only: Option<&[UserKey]>,
-) -> Result<Vec<Revocation>> {
+/// The revocations that these changes name, or else all of them.
+pub(super) async fn load(db: &mut PgConnection, only: Option<&[&Change]>) -> Result<Revocations> {
     let query = match only {
         None => sqlx::query_as(
             "select organization, user_id, before_change, before_time from feedgate.revocations",
         ),
-        Some([]) => return Ok(Vec::new()),
-        Some(users) => sqlx::query_as(
+        Some([]) => return Ok(Revocations::default()),
+        Some(changes) => sqlx::query_as(
             "select organization, user_id, before_change, before_time from feedgate.revocations
              where (organization, user_id) in (select * from unnest($1::text[], $2::text[]))",
         )
-        .bind(Vec::from_iter(users.iter().map(|user| user.organization.as_str())))
-        .bind(Vec::from_iter(users.iter().map(|user| user.user_id.as_str()))),
+        .bind(Vec::from_iter(changes.iter().map(|change| change.organization.as_str())))
+        .bind(Vec::from_iter(changes.iter().map(|change| change.key.as_str()))),
     };
-    Ok(query.fetch_all(db).await?)
+    let mut revocations = Revocations::default();
+    let mut rows = query.fetch(db);
+    while let Some(Row { organization, user_id, revocation }) = rows.try_next().await? {
+        revocations
+            .0
+            .entry(organization.into())
+            .or_default()
+            .insert(digest::of([user_id]), revocation);
+    }
+    Ok(revocations)
 }
 
 /// Revocations whose tokens have all expired, with a day to spare.

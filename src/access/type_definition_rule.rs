@@ -92,8 +92,8 @@ mod tests {
     }
 
     fn grant(scopes: &Scopes, entry: Option<&EventType>) -> Grant {
-        let mut organization = Organization::new("acme".into());
-        organization.catalogue = entry.into_iter().cloned().collect();
+        let organization = Organization::new("acme".into());
+        organization.set_catalogue(entry.into_iter().cloned().collect());
         Grant {
             organization: Arc::new(organization),
             client: None,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use chrono::{DurationRound, TimeDelta, Utc};
 
+use super::cache::AccessCache;
 use super::grant::Grant;
 use super::token::User;
 use super::token_signer::{IssuedToken, TokenSigner};
@@ -43,9 +44,15 @@ pub fn issue_token(
     Ok(tokens.issue(client.id, Some(scopes), Some(user), lifetime))
 }
 
-pub async fn revoke_tokens(session: &Session, caller: &Grant, user_id: &str) -> Result<()> {
+pub async fn revoke_tokens(
+    session: &Session,
+    access: &AccessCache,
+    caller: &Grant,
+    user_id: &str,
+) -> Result<()> {
     caller.require(scope::ISSUE_TOKENS)?;
     name::check("userId", user_id, name::id)?;
+    access.check_room_to_revoke(&caller.organization.id, user_id)?;
     let now = Utc::now();
     let next_second = now.duration_round_up(TimeDelta::seconds(1)).unwrap_or(now);
     let revoke = sqlx::query(include_str!("sql/revoke.sql"))

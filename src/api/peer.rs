@@ -1,4 +1,4 @@
-//! The HTTP connection that a request came on, and whose share pays for it.
+//! The HTTP connection that a request came on, and whose share it is counted against.
 
 use std::net::IpAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -19,11 +19,11 @@ pub struct Peer {
     pub address: IpAddr,
     /// Cancelling this token drops the connection, even if it has unsent bytes.
     pub disconnect: CancellationToken,
-    payer: Mutex<Payer>,
+    counted_against: Mutex<CountedAgainst>,
     is_stream: AtomicBool,
 }
 
-enum Payer {
+enum CountedAgainst {
     Nobody {
         _entry: UnidentifiedEntry,
     },
@@ -36,8 +36,8 @@ enum Payer {
 
 impl Peer {
     pub fn new(address: IpAddr, disconnect: CancellationToken, entry: UnidentifiedEntry) -> Self {
-        let payer = Mutex::new(Payer::Nobody { _entry: entry });
-        Self { address, disconnect, payer, is_stream: false.into() }
+        let counted_against = Mutex::new(CountedAgainst::Nobody { _entry: entry });
+        Self { address, disconnect, counted_against, is_stream: false.into() }
     }
 
     /// Counts the connection against this caller, who has sent a request of `request_bytes` on it.
@@ -48,7 +48,7 @@ impl Peer {
         request_bytes: usize,
     ) -> Result<()> {
         let mut bytes = CONNECTION_BYTES + 2 * request_bytes.min(limits::HEADER_BYTES);
-        if let Payer::Caller { memory, .. } = &mut *self.payer.lock() {
+        if let CountedAgainst::Caller { memory, .. } = &mut *self.counted_against.lock() {
             bytes = bytes.max(memory.amount());
             if memory.owner() == owner && memory.try_resize(bytes) {
                 return Ok(());
@@ -56,7 +56,7 @@ impl Peer {
         }
         let memory = resources.memory.reserve(owner, bytes).await?;
         let connection = resources.connections.reserve(owner, 1).await?;
-        *self.payer.lock() = Payer::Caller { _connection: connection, memory };
+        *self.counted_against.lock() = CountedAgainst::Caller { _connection: connection, memory };
         Ok(())
     }
 

@@ -36,8 +36,8 @@ pub fn peer(head: &Parts) -> &Arc<Peer> {
     head.extensions.get().expect("the server adds it to every request")
 }
 
-/// Checks the token of an HTTP request, counts it against the rate limit, and has its caller pay for its
-/// connection.
+/// Checks the token of an HTTP request, counts it against the rate limit, and counts its connection against
+/// the caller's share.
 pub async fn authenticate(
     gateway: &Arc<Gateway>,
     head: &Parts,

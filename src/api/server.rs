@@ -47,7 +47,7 @@ pub async fn serve(
         match accepted {
             Ok((stream, address)) => {
                 let disconnect = CancellationToken::new();
-                let entry = unidentified.add(disconnect.clone()).await;
+                let entry = unidentified.add(address.ip(), disconnect.clone()).await;
                 let peer = Arc::new(Peer::new(address.ip(), disconnect, entry));
                 connections.spawn(serve_connection(stream, peer, routes.clone(), stop.clone()));
             }

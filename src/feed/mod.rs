@@ -5,6 +5,7 @@
 
 mod live_grant;
 mod position;
+mod position_limits;
 mod position_store;
 pub mod position_table;
 mod subscription;

@@ -10,8 +10,11 @@ use std::time::{Duration, Instant};
 use uuid::Uuid;
 
 use super::PositionStore;
+use super::position_limits;
 use super::position_table::NewPosition;
+use crate::access::Grant;
 use crate::event::EventId;
+use crate::infra::db::Session;
 use crate::infra::error::Result;
 
 /// A position in use is written this often even if it has not moved, so that it never counts as unused.
@@ -46,9 +49,25 @@ pub struct Position {
 }
 
 impl Position {
-    pub(super) async fn open(store: &Arc<PositionStore>, position: NewPosition) -> Result<Self> {
+    /// Fetches the position, or stores it if the caller has room for it.
+    pub(super) async fn open(
+        store: &Arc<PositionStore>,
+        session: &Session,
+        caller: &Grant,
+        mut position: NewPosition,
+    ) -> Result<Self> {
         let NewPosition { key, is_named, .. } = position;
-        Ok(Self::new(store, key, is_named, store.open(position).await?))
+        if !is_named {
+            position_limits::trim_unnamed_sometimes(session, caller).await;
+        }
+        // This runs twice for a new name.
+        loop {
+            if let Some(confirmed) = store.open(position.clone()).await? {
+                return Ok(Self::new(store, key, is_named, confirmed));
+            }
+            Box::pin(position_limits::check_room_for_named(session, caller)).await?;
+            position.may_create = true;
+        }
     }
 
     fn new(store: &Arc<PositionStore>, key: Uuid, is_named: bool, confirmed: EventId) -> Self {

@@ -44,7 +44,7 @@ struct Pending {
 
 struct Open {
     position: NewPosition,
-    replies: Vec<oneshot::Sender<Result<EventId>>>,
+    replies: Vec<oneshot::Sender<Option<EventId>>>,
     /// Nobody will retry a restore, so it stays queued after a failed write.
     is_restore: bool,
 }
@@ -55,10 +55,11 @@ impl Pending {
     }
 
     fn add_open(&mut self, position: NewPosition) -> &mut Open {
-        let start = position.start;
+        let NewPosition { start, may_create, .. } = position;
         let new = Open { position, replies: Vec::new(), is_restore: false };
         let open = self.opens.entry(new.position.key).or_insert(new);
         open.position.start = open.position.start.min(start);
+        open.position.may_create |= may_create;
         open
     }
 }
@@ -73,17 +74,18 @@ impl PositionStore {
         )
     }
 
-    pub(super) async fn open(&self, position: NewPosition) -> Result<EventId> {
+    /// Returns `None` if the position does not exist and may not be created.
+    pub(super) async fn open(&self, position: NewPosition) -> Result<Option<EventId>> {
         let (reply, answer) = oneshot::channel();
         self.save_now(position.key);
         self.pending.lock().add_open(position).replies.push(reply);
         self.wake.notify_one();
-        answer.await.unwrap_or(Err(Error::Unavailable("The position could not be stored.")))
+        answer.await.map_err(|_| Error::Unavailable("The position could not be stored."))
     }
 
     /// Stores a position again, unless the table still has it.
     pub(super) fn restore(&self, key: Uuid, is_named: bool, cursor: EventId) {
-        let position = NewPosition { key, is_named, start: cursor, holder: None };
+        let position = NewPosition { key, is_named, start: cursor, may_create: true, holder: None };
         self.pending.lock().add_open(position).is_restore = true;
         self.wake.notify_one();
     }
@@ -192,8 +194,7 @@ async fn write(connection: &mut Dedicated, batch: &mut Pending) -> Result<()> {
             .await?;
         for (key, open) in std::mem::take(&mut batch.opens) {
             for reply in open.replies {
-                let _ =
-                    reply.send(stored.get(&key).copied().ok_or_else(|| open.position.refusal()));
+                let _ = reply.send(stored.get(&key).copied());
             }
         }
     }

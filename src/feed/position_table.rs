@@ -9,29 +9,30 @@ use uuid::Uuid;
 
 use crate::event::{EventId, Feed};
 use crate::infra::db::batch::Step;
-use crate::infra::error::{Error, Result};
-use crate::limits::{self, Limit};
+use crate::infra::error::Result;
 
 /// A position to fetch, or to store at `start` if there is none.
+#[derive(Clone)]
 pub(super) struct NewPosition {
     pub key: Uuid,
     pub is_named: bool,
     pub start: EventId,
-    /// `None` when a position is stored again after a failover. No limit applies to that.
+    pub may_create: bool,
+    /// `None` when a position is stored again after a failover.
     pub holder: Option<Holder>,
 }
 
 /// Whose position it is.
+#[derive(Clone)]
 pub(super) struct Holder {
     pub organization: String,
     pub subject: Uuid,
-    pub is_user: bool,
     /// Only a named position has this.
     pub consumer: Option<Consumer>,
 }
 
 /// What an operator is shown of a named position.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Consumer {
     pub name: String,
     /// Such as `user "ada"` or `client "billing"`.
@@ -47,21 +48,7 @@ pub struct StoredConsumer {
     pub cursor: EventId,
 }
 
-impl NewPosition {
-    /// The error for a position that [`open`] left out.
-    pub fn refusal(&self) -> Error {
-        self.limit().refuse("consumer")
-    }
-
-    fn limit(&self) -> Limit {
-        match &self.holder {
-            Some(holder) if holder.is_user => limits::CONSUMERS_PER_USER,
-            _ => limits::CONSUMERS_PER_CLIENT,
-        }
-    }
-}
-
-/// Returns the cursors by key. A new named position that would take its caller past the limit is left out.
+/// Returns the cursors by key. A position that is missing and may not be created is left out.
 pub(super) async fn open(
     db: &mut PgConnection,
     positions: &[&NewPosition],
@@ -74,20 +61,9 @@ pub(super) async fn open(
         .bind(Vec::from_iter(holders().map(|it| Some(it?.organization.as_str()))))
         .bind(Vec::from_iter(holders().map(|it| Some(it?.subject))))
         .bind(Vec::from_iter(holders().map(|it| it?.consumer.as_ref().map(Json))))
-        .bind(Vec::from_iter(positions.iter().map(|it| it.limit().max as i64)))
-        .fetch_all(&mut *db)
+        .bind(Vec::from_iter(positions.iter().map(|it| it.may_create)))
+        .fetch_all(db)
         .await?;
-
-    let with_unnamed = holders().flatten().filter(|it| it.is_user && it.consumer.is_none());
-    let users = BTreeMap::from_iter(with_unnamed.map(|it| (it.subject, it.organization.as_str())));
-    if !users.is_empty() {
-        sqlx::query(include_str!("sql/trim.sql"))
-            .bind(Vec::from_iter(users.values().copied()))
-            .bind(Vec::from_iter(users.keys().copied()))
-            .bind(limits::UNNAMED_POSITIONS_PER_USER as i64)
-            .execute(db)
-            .await?;
-    }
     Ok(stored.into_iter().collect())
 }
 

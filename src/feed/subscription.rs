@@ -8,6 +8,7 @@ use super::position_table::{Consumer, Holder, NewPosition};
 use super::{Position, PositionName, PositionStore};
 use crate::access::Grant;
 use crate::event::{Event, EventId, Feed, Filter, name};
+use crate::infra::db::Session;
 use crate::infra::digest;
 use crate::infra::error::{Error, Result};
 use crate::infra::metrics::METRICS;
@@ -74,6 +75,7 @@ impl Subscription {
         tail: &Arc<Tail>,
         status: &Status,
         store: &Arc<PositionStore>,
+        session: &Session,
         caller: &Grant,
         request: SubscriptionRequest,
         waker: &Waker,
@@ -97,8 +99,14 @@ impl Subscription {
                 let key = position_key(caller, target, &filter, &name);
                 let holder = position_holder(caller, name, feeds);
                 let is_named = holder.consumer.is_some();
-                let position = NewPosition { key, is_named, start, holder: Some(holder) };
-                Some(Position::open(store, position).await?)
+                let position = NewPosition {
+                    key,
+                    is_named,
+                    start,
+                    may_create: !is_named,
+                    holder: Some(holder),
+                };
+                Some(Position::open(store, session, caller, position).await?)
             }
             None => None,
         };
@@ -187,12 +195,7 @@ fn position_holder(caller: &Grant, name: PositionName, feeds: Vec<Feed>) -> Hold
         PositionName::Consumer(name) => Some(Consumer { name, caller: caller.to_string(), feeds }),
         PositionName::Operation(_) => None,
     };
-    Holder {
-        organization: caller.organization.id.to_string(),
-        subject: caller.subject(),
-        is_user: caller.user.is_some(),
-        consumer,
-    }
+    Holder { organization: caller.organization.id.to_string(), subject: caller.subject(), consumer }
 }
 
 impl Drop for Subscription {

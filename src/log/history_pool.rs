@@ -23,7 +23,7 @@ pub struct History {
 }
 
 /// The right to use one of the pool's connections, with the memory for the smallest page.
-pub struct Turn<'a> {
+pub struct HistoryTurn<'a> {
     pool: &'a Pool,
     memory: Reservation,
     _turn: Reservation,
@@ -41,19 +41,19 @@ impl History {
 
     /// The turn comes first, because thousands may be waiting for one, and their memory would add up. If
     /// there is then no memory, the turn is given up while the caller waits for that.
-    pub async fn turn(&self, owner: Owner) -> Result<Turn<'_>> {
+    pub async fn turn(&self, owner: Owner) -> Result<HistoryTurn<'_>> {
         let bytes = Span::SMALLEST.most_memory();
         let turn = self.turns.wait_for(owner, 1).await;
         if let Some(memory) = self.memory.try_reserve(owner, bytes) {
-            return Ok(Turn { pool: &self.pool, memory, _turn: turn });
+            return Ok(HistoryTurn { pool: &self.pool, memory, _turn: turn });
         }
         drop(turn);
         let memory = self.memory.reserve(owner, bytes).await?;
-        Ok(Turn { pool: &self.pool, memory, _turn: self.turns.wait_for(owner, 1).await })
+        Ok(HistoryTurn { pool: &self.pool, memory, _turn: self.turns.wait_for(owner, 1).await })
     }
 }
 
-impl Turn<'_> {
+impl HistoryTurn<'_> {
     /// Returns a page and the memory that it holds. The page is shorter than `span` allows if the caller has
     /// little memory to spare.
     pub async fn read(mut self, feeds: &[Feed], span: Span) -> Result<(Page, Reservation)> {

@@ -18,7 +18,7 @@ mod writer;
 
 pub use append::{Appended, Appender, Published};
 pub use heads::Heads;
-pub use history_pool::{History, Turn};
+pub use history_pool::{History, HistoryTurn};
 pub use read::{Page, events_by_id, read};
 pub use size::Size;
 pub use span::Span;

@@ -123,7 +123,8 @@ impl EventInput {
 }
 
 fn default_category(organization: &Organization, event: &str) -> Result<CompactString> {
-    let listed = organization.catalogue.get(event).map(|entry| entry.category.as_str());
+    let catalogue = organization.catalogue();
+    let listed = catalogue.get(event).map(|entry| entry.category.as_str());
     let prefix =
         event.split_once('.').map(|(prefix, _)| prefix).filter(|prefix| !prefix.is_empty());
     listed.or(prefix).map(Into::into).ok_or_else(|| {

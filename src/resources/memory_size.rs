@@ -6,7 +6,7 @@ use bytesize::{ByteSize, GIB, MIB};
 use nix::sys::resource::{Resource, getrlimit};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-/// With less, a client's share could not hold the largest request.
+/// With less, a client's share could not hold the largest publish, nor a user's a whole introspection.
 const MIN_BYTES: u64 = 256 * MIB;
 /// A large machine may be running Postgres too.
 const MAX_DEFAULT_BYTES: u64 = 2 * GIB;

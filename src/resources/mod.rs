@@ -16,13 +16,6 @@ use crate::limits;
 
 /// File descriptors for Postgres, listeners and the runtime.
 const OWN_DESCRIPTORS: usize = 64;
-/// These three have buffers that no share pays for. So a node may have one of each for this many bytes of
-/// its memory budget, which keeps their memory in proportion.
-const MEMORY_PER_WEBHOOK_REQUEST: usize = 1 << 20;
-const MEMORY_PER_UNIDENTIFIED_CONNECTION: usize = 1 << 20;
-const MEMORY_PER_UNIDENTIFIED_SOCKET: usize = 256 * 1024;
-/// Each DNS lookup blocks a thread. Tokio has 512 such threads, and connecting to Postgres needs them too.
-const MAX_LOOKUPS: usize = 64;
 
 pub struct Resources {
     /// In bytes.
@@ -47,12 +40,13 @@ impl Resources {
     pub fn new(memory: MemorySize) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let descriptors = raise_descriptor_limit();
-        let webhook_requests = (descriptors / 8).min(memory.bytes() / MEMORY_PER_WEBHOOK_REQUEST);
+        let webhook_requests =
+            (descriptors / 8).min(memory.bytes() / limits::MEMORY_PER_WEBHOOK_REQUEST);
         let kept_connections = webhook_requests / 2;
         let unidentified_connections =
-            (descriptors / 16).min(memory.bytes() / MEMORY_PER_UNIDENTIFIED_CONNECTION);
+            (descriptors / 16).min(memory.bytes() / limits::MEMORY_PER_UNIDENTIFIED_CONNECTION);
         let unidentified_sockets =
-            (descriptors / 16).min(memory.bytes() / MEMORY_PER_UNIDENTIFIED_SOCKET);
+            (descriptors / 16).min(memory.bytes() / limits::MEMORY_PER_UNIDENTIFIED_SOCKET);
         let others =
             webhook_requests + kept_connections + unidentified_connections + unidentified_sockets;
         let connections = (descriptors - others).saturating_sub(OWN_DESCRIPTORS);
@@ -67,7 +61,7 @@ impl Resources {
             subscriptions: Budget::new("subscriptions", u32::MAX as usize, only_users_limited),
             webhook_requests: outgoing("webhook_requests", webhook_requests),
             kept_connections: outgoing("kept_connections", kept_connections),
-            lookups: outgoing("lookups", MAX_LOOKUPS),
+            lookups: outgoing("lookups", limits::LOOKUPS),
             unidentified_connections,
             unidentified_sockets,
         }

@@ -9,7 +9,7 @@ use super::gateway::Gateway;
 use super::{erase, event_types};
 use crate::access::user_tokens::{self, TokenRequest};
 use crate::access::{Grant, IssuedToken};
-use crate::catalogue::{EventType, EventTypeInput};
+use crate::catalogue::{self, EventType, EventTypeInput};
 use crate::event::Filter;
 use crate::feed::{Subscription, SubscriptionRequest};
 use crate::infra::db::Session;
@@ -58,11 +58,16 @@ impl Call {
         Ok(erased)
     }
 
+    pub fn validate_event_types(&self, inputs: Vec<EventTypeInput>) -> Result<Vec<EventType>> {
+        self.caller.require(scope::MANAGE_TYPES)?;
+        catalogue::validate(inputs)
+    }
+
     /// Adds entries to the caller's catalogue, or replaces those of the same name.
-    pub async fn define_event_types(&self, inputs: Vec<EventTypeInput>) -> Result<Vec<EventType>> {
+    pub async fn define_event_types(&self, types: Vec<EventType>) -> Result<Vec<EventType>> {
         // The checks go through the whole catalogue.
         self.budget.become_heavy().await;
-        event_types::define(&self.session, &self.caller, inputs).await
+        event_types::define(&self.session, &self.caller, types).await
     }
 
     /// `waker` is woken whenever the subscription has something to be polled for.
@@ -72,7 +77,8 @@ impl Call {
         waker: &Waker,
     ) -> Result<Subscription> {
         let Gateway { tail, status, positions, .. } = &*self.gateway;
-        Subscription::open(tail, status, positions, &self.caller, request, waker).await
+        Subscription::open(tail, status, positions, &self.session, &self.caller, request, waker)
+            .await
     }
 
     pub fn webhooks(&self) -> Webhooks<'_> {

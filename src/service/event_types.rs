@@ -1,7 +1,7 @@
 //! Defining event types, which needs both the catalogue and the caller's rights.
 
 use crate::access::{Grant, organization, type_definition_rule};
-use crate::catalogue::{self, EventType, EventTypeInput};
+use crate::catalogue::{self, EventType};
 use crate::infra::db::{self, Session};
 use crate::infra::error::Result;
 use crate::scope;
@@ -9,17 +9,16 @@ use crate::scope;
 pub(super) async fn define(
     session: &Session,
     caller: &Grant,
-    inputs: Vec<EventTypeInput>,
+    mut types: Vec<EventType>,
 ) -> Result<Vec<EventType>> {
     caller.require(scope::MANAGE_TYPES)?;
-    let mut types = catalogue::validate(inputs)?;
     let organization_id = caller.organization.id.as_str();
     let mut connection = session.connection().await?;
     let mut transaction = db::begin(&mut connection).await?;
 
     // The node's copy of the catalogue may be behind, and the checks need the entries being replaced.
     organization::lock(&mut transaction, organization_id).await?;
-    let current = caller.organization.catalogue.reload(&mut transaction, organization_id).await?;
+    let current = caller.organization.catalogue().reload(&mut transaction, organization_id).await?;
     current.check_room_for(&types)?;
     for entry in &mut types {
         type_definition_rule::authorize(caller, current.get(&entry.name), entry)?;

@@ -11,7 +11,7 @@ use crate::infra::budget::Owner;
 use crate::infra::db::OutageLog;
 use crate::infra::error::{Error, Result};
 use crate::infra::metrics::METRICS;
-use crate::log::{Span, Turn};
+use crate::log::{HistoryTurn, Span};
 
 const PAGE_EVENTS: usize = 1024;
 const PAGE_BYTES: usize = 512 * 1024;
@@ -68,7 +68,7 @@ impl CatchUp {
         cache.pages.lock().iter().filter_map(Weak::upgrade).find(covers_cursor)
     }
 
-    async fn read(&self, turn: Turn<'_>) -> Result<Arc<CatchUpPage>> {
+    async fn read(&self, turn: HistoryTurn<'_>) -> Result<Arc<CatchUpPage>> {
         let feeds = Vec::from_iter(self.caches.iter().map(|cache| cache.feed));
         let after = self.after;
         let span = if self.is_slow {

@@ -153,13 +153,8 @@ impl Webhook {
         size_of::<Self>() + self.stored_bytes()
     }
 
-    /// Each webhook has a share of the node's outgoing connections.
-    pub(super) fn connection_owner(&self) -> Owner {
-        Owner::new(Feed::organization(&self.organization).key, OwnerKind::Webhooks, self.id)
-    }
-
-    /// The webhooks of one client have one share of the node's memory, and of its reads of history.
-    pub(super) fn memory_owner(&self) -> Owner {
+    /// The webhooks of one client have one share of the node.
+    pub(super) fn owner(&self) -> Owner {
         Owner::new(Feed::organization(&self.organization).key, OwnerKind::Webhooks, self.client_id)
     }
 

@@ -90,14 +90,14 @@ def publish(tenant: Tenant, options: str) -> None:
 
 
 def define_catalogue(client: Client) -> None:
-    """Defines about 12 MiB of types, each with an example and a long list of scopes."""
+    """Defines about 13 MiB of types, each with an example and a long list of scopes."""
     define = "mutation ($types: [EventTypeInput!]!) { defineEventTypes(types: $types) { name } }"
     for first in range(0, CATALOGUE_TYPES, TYPES_PER_CALL):
         types = [
             {
                 "name": f"type-{n}",
                 "category": "unused",
-                "scopes": [f"scope-{n}-{scope}:read" for scope in range(40)],
+                "scopes": [f"scope-{n}-{scope}:read" for scope in range(15)],
                 "example": {"text": "x" * 1500},
             }
             for n in range(first, first + TYPES_PER_CALL)

@@ -110,7 +110,8 @@ pub async fn list_types(
 ) -> Result<Response> {
     let call = &request.call;
     call.budget.become_heavy().await;
-    let page = page.paginate(call.caller.organization.catalogue.list(), &link)?;
+    let catalogue = call.caller.organization.catalogue();
+    let page = page.paginate(catalogue.list(), &link)?;
     call.budget
         .reserve(2 * page.results.iter().map(|entry| entry.stored_bytes()).sum::<usize>())
         .await?;
@@ -129,5 +130,6 @@ pub async fn define_types(request: Admitted) -> Result<(StatusCode, Json<Data<Ev
     let call = &request.call;
     call.caller.require(scope::MANAGE_TYPES)?;
     let inputs = request.one_or_many("types").map_err(Error::InvalidInput)?;
-    Ok((StatusCode::CREATED, Json(Data { data: call.define_event_types(inputs).await? })))
+    let types = call.validate_event_types(inputs)?;
+    Ok((StatusCode::CREATED, Json(Data { data: call.define_event_types(types).await? })))
 }

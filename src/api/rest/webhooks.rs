@@ -46,6 +46,14 @@ pub struct Webhook {
 }
 
 impl Webhook {
+    /// `rate_limited` would tell the caller that nothing was changed, so this fails as `unavailable` instead.
+    async fn of_changed(call: &Call, stored: webhook::Webhook) -> Result<Self> {
+        Self::of(call, stored).await.map_err(|error| match error {
+            Error::OverBudget(_) => Error::Unavailable("There was no memory for the reply."),
+            other => other,
+        })
+    }
+
     async fn of(call: &Call, stored: webhook::Webhook) -> Result<Self> {
         // For the copy that is made here, and for its JSON.
         call.budget.reserve(2 * stored.memory_bytes()).await?;
@@ -87,7 +95,7 @@ impl WebhookWithSecret {
         call: &Call,
         Rotated { webhook, secret, overlap_ends_at }: Rotated,
     ) -> Result<Json<Self>> {
-        let webhook = Webhook::of(call, webhook).await?;
+        let webhook = Webhook::of_changed(call, webhook).await?;
         Ok(Json(Self {
             webhook,
             secret: secret.expose().into(),
@@ -156,7 +164,7 @@ pub async fn update(request: Admitted, Id(id): Id) -> Result<Json<Webhook>> {
     let call = &request.call;
     let updated =
         call.webhooks().update(id, request.object()?).await.map_err(with_rest_field_name)?;
-    Webhook::of(call, updated).await.map(Json)
+    Webhook::of_changed(call, updated).await.map(Json)
 }
 
 /// Delete a webhook

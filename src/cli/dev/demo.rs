@@ -25,7 +25,7 @@ pub async fn publish_forever(gateway: &Gateway, client: Uuid) {
 
 async fn publish_one(gateway: &Gateway, client: Uuid) -> Result<()> {
     let grant = gateway.access.client_grant(client)?;
-    let inputs = fastrand::choice(grant.organization.catalogue.list()).map(random_event);
+    let inputs = fastrand::choice(grant.organization.catalogue().list()).map(random_event);
     publish::publish(&gateway.queue, &grant, Vec::from_iter(inputs), None).await.map(drop)
 }
 

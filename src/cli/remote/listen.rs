@@ -17,6 +17,7 @@ use super::socket::Received;
 use super::terminal::{BAD, FAINT, GOOD, STRONG, paint, root_cause};
 use crate::cli::output::print;
 use crate::event::{EventId, partner_envelope};
+use crate::limits;
 use crate::webhook::{Secret, Signer, send};
 
 #[derive(clap::Args)]
@@ -41,7 +42,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let secret = args.secret.as_deref().map_or_else(|| Ok(Secret::generate()), str::parse)?;
     let mut gateway = GatewayClient::new(args.connection)?;
     let receiver = Receiver {
-        http: send::client_builder().pool_max_idle_per_host(0).timeout(send::TIMEOUT).build()?,
+        http: send::client_builder()
+            .pool_max_idle_per_host(0)
+            .timeout(limits::ATTEMPT_TIMEOUT)
+            .build()?,
         url: args.forward_to,
         signer: Signer::new(&secret),
         partner: partner_id(&mut gateway).await?,

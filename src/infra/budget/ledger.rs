@@ -15,10 +15,14 @@ use super::owner::{Owner, OwnerKind};
 pub struct Shares {
     /// Of what the other organizations have left of the budget.
     pub organization: f64,
-    /// These three are of what the organization's other callers have left of its share.
+    /// These two are of what the organization's other callers have left of its share.
     pub client: f64,
-    pub user: f64,
     pub webhooks: f64,
+    /// Of the organization's share, for all of its users together. Anyone can sign up, so the rest is kept
+    /// for its clients.
+    pub all_users: f64,
+    /// Of what the other users have left of that.
+    pub user: f64,
     /// A user never holds more than this, however large the budget is.
     pub user_limit: usize,
 }
@@ -27,7 +31,14 @@ impl Shares {
     /// For things that are held only briefly. A caller may use all of its organization's share, because
     /// any other caller gets the next one that is free.
     pub const fn of_turns(organization: f64) -> Self {
-        Self { organization, client: 1.0, user: 1.0, webhooks: 1.0, user_limit: usize::MAX }
+        Self {
+            organization,
+            client: 1.0,
+            all_users: 1.0,
+            user: 1.0,
+            webhooks: 1.0,
+            user_limit: usize::MAX,
+        }
     }
 
     /// A caller's share, when the organization's other callers have left this much.
@@ -55,6 +66,7 @@ pub(super) struct Ledger {
     shares: Shares,
     total: usize,
     by_organization: HashMap<i64, usize>,
+    users_by_organization: HashMap<i64, usize>,
     by_caller: HashMap<Owner, usize>,
 }
 
@@ -79,6 +91,7 @@ impl Ledger {
             shares,
             total: 0,
             by_organization: HashMap::default(),
+            users_by_organization: HashMap::default(),
             by_caller: HashMap::default(),
         }
     }
@@ -93,7 +106,11 @@ impl Ledger {
 
     /// The share of a caller of this kind when no one else holds anything.
     pub fn largest_share(&self, kind: OwnerKind) -> usize {
-        self.shares.of_caller(kind, self.shares.of_organization(kind, self.capacity))
+        let mut left = self.shares.of_organization(kind, self.capacity);
+        if kind == OwnerKind::User {
+            left = fraction(left, self.shares.all_users);
+        }
+        self.shares.of_caller(kind, left)
     }
 
     pub fn balance(&self, owner: Owner) -> Balance {
@@ -102,7 +119,13 @@ impl Ledger {
 
         let left_by_organizations = self.capacity - (self.total - organization_held);
         let organization_share = self.shares.of_organization(owner.kind, left_by_organizations);
-        let left_by_callers = organization_share.saturating_sub(organization_held - held);
+        let mut left_by_callers = organization_share.saturating_sub(organization_held - held);
+        if owner.kind == OwnerKind::User {
+            let users_held =
+                self.users_by_organization.get(&owner.organization).copied().unwrap_or(0);
+            let users_share = fraction(organization_share, self.shares.all_users);
+            left_by_callers = left_by_callers.min(users_share.saturating_sub(users_held - held));
+        }
         Balance {
             share: self.shares.of_caller(owner.kind, left_by_callers),
             held,
@@ -117,6 +140,9 @@ impl Ledger {
             self.total += amount;
             *self.by_organization.entry(owner.organization).or_default() += amount;
             *self.by_caller.entry(owner).or_default() += amount;
+            if owner.kind == OwnerKind::User {
+                *self.users_by_organization.entry(owner.organization).or_default() += amount;
+            }
         }
         fits
     }
@@ -125,6 +151,9 @@ impl Ledger {
         self.total -= amount;
         subtract(&mut self.by_organization, owner.organization, amount);
         subtract(&mut self.by_caller, owner, amount);
+        if owner.kind == OwnerKind::User {
+            subtract(&mut self.users_by_organization, owner.organization, amount);
+        }
     }
 }
 

@@ -111,8 +111,12 @@ impl Budget {
 
     /// Counts a refusal, and returns the error that asks the caller to try again.
     pub fn refuse(&self) -> Error {
-        METRICS.count_refusal(self.0.name);
+        self.count_refusal();
         Error::OverBudget(self.0.name)
+    }
+
+    pub fn count_refusal(&self) {
+        METRICS.count_refusal(self.0.name);
     }
 
     /// Fails if `amount` is more than the owner's share would be on an idle node. Trying again cannot help.
@@ -121,7 +125,7 @@ impl Budget {
             return Ok(());
         }
         let name = self.0.name;
-        METRICS.count_refusal(name);
+        self.count_refusal();
         let cause =
             format!("This needs more {name} than one caller may use; ask for less at a time.");
         Err(Error::TooLarge(Problem::new(cause)))
@@ -191,6 +195,11 @@ impl Reservation {
     pub fn merge(&mut self, mut other: Self) {
         debug_assert!(self.owner == other.owner && Arc::ptr_eq(&self.budget.0, &other.budget.0));
         self.amount += std::mem::take(&mut other.amount);
+    }
+
+    /// Moves all of it into a new reservation, and leaves this one empty.
+    pub fn take(&mut self) -> Self {
+        self.split_off(self.amount)
     }
 
     /// Moves up to `amount` into a reservation of its own.

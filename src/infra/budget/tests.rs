@@ -7,8 +7,14 @@ use futures::poll;
 
 use super::*;
 
-const HALVES: Shares =
-    Shares { organization: 0.5, client: 0.5, user: 0.25, webhooks: 0.5, user_limit: 10 };
+const HALVES: Shares = Shares {
+    organization: 0.5,
+    client: 0.5,
+    all_users: 0.75,
+    user: 0.25,
+    webhooks: 0.5,
+    user_limit: 10,
+};
 
 type Wait<'a> = Pin<Box<dyn Future<Output = Reservation> + 'a>>;
 
@@ -30,6 +36,15 @@ fn each_share_is_a_fraction_of_what_the_others_have_left() {
     assert_eq!(held.each_ref().map(Reservation::amount), [100, 50, 63, 10]);
     drop(held);
     assert_eq!(budget.reserved(), 0);
+}
+
+#[test]
+fn any_number_of_users_leaves_room_for_their_organizations_clients() {
+    let budget = Budget::new("memory", 400, HALVES);
+    let user = |caller| Owner { kind: OwnerKind::User, ..client(1, caller) };
+    let _held = Vec::from_iter((0..1000).map(|caller| take_all(&budget, user(caller))));
+    assert_eq!(budget.reserved(), 150);
+    assert_eq!(take_all(&budget, client(1, 0)).amount(), 25);
 }
 
 #[tokio::test]

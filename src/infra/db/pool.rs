@@ -13,7 +13,7 @@ use crate::infra::budget::{Budget, Owner, Reservation, Shares};
 use crate::infra::error::{Error, Result};
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
-/// An organization whose statements all wait for a lock still leaves a connection to the others.
+/// In a pool of four or more, an organization whose statements all wait for a lock leaves one to the others.
 const SHARES: Shares = Shares::of_turns(0.75);
 
 #[derive(Clone)]

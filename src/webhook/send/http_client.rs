@@ -15,9 +15,9 @@ use url::Url;
 use super::resolver::{self, Resolver};
 use crate::infra::budget::{Budget, Owner};
 use crate::infra::error::Error;
+use crate::limits;
 use crate::webhook::AddressGuard;
 
-pub const TIMEOUT: Duration = Duration::from_secs(10);
 /// If the timeout is noticed this much too late, the node was not running, and may have missed the answer.
 const FROZEN_AFTER: Duration = Duration::from_secs(1);
 /// The status decides the outcome, so a slow body is not waited for.
@@ -96,10 +96,10 @@ impl HttpClient {
 
     pub(super) async fn post(
         &self,
-        webhook: Owner,
+        owner: Owner,
         request: SignedRequest,
     ) -> Result<Outcome, NodeFault> {
-        let deadline = Instant::now() + TIMEOUT;
+        let deadline = Instant::now() + limits::ATTEMPT_TIMEOUT;
         let SignedRequest { url, headers, body, may_reuse_connection } = request;
         let send =
             |url: Url, headers, body| self.client.post(url).headers(headers).body(body).send();
@@ -113,7 +113,7 @@ impl HttpClient {
             }
             send(url, headers, body).await
         };
-        match timeout_at(deadline, resolver::WEBHOOK.scope(webhook, answer)).await {
+        match timeout_at(deadline, resolver::OWNER.scope(owner, answer)).await {
             Ok(Ok(response)) => {
                 Ok(read_outcome(response, deadline.min(Instant::now() + BODY_TIMEOUT)).await)
             }

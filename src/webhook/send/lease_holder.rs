@@ -10,13 +10,13 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::context::SenderContext;
-use super::http_client;
 use super::lease::{self, Lease};
 use super::mailbox::Mailbox;
 use super::worker::Worker;
 use crate::infra::db::{Database, Dedicated, OutageLog};
 use crate::infra::error::Result;
 use crate::infra::metrics::METRICS;
+use crate::limits;
 use crate::webhook::Webhook;
 
 const RENEW_INTERVAL: Duration = Duration::from_secs(1);
@@ -159,7 +159,7 @@ impl LeaseHolder {
                     .await?
                 {
                     *self.context.safe_until.lock() =
-                        began + lease::TERM - http_client::TIMEOUT - SAFETY_MARGIN;
+                        began + lease::TERM - limits::ATTEMPT_TIMEOUT - SAFETY_MARGIN;
                     return Ok((lease, share));
                 }
             }

@@ -197,11 +197,20 @@ impl MatchIndex {
             organizations.contains(webhook.organization.as_str())
                 || clients.as_ref().is_none_or(|clients| clients.contains(&webhook.client_id))
         };
-        let affected = self.entries.values().filter(|entry| is_affected(&entry.config.webhook));
-        let affected = Vec::from_iter(
-            affected.map(|entry| (entry.mailbox.clone(), entry.config.webhook.clone())),
-        );
-        for (mailbox, webhook) in affected {
+        let mut to_index_again = Vec::new();
+        for Entry { mailbox, config } in
+            self.entries.values_mut().filter(|entry| is_affected(&entry.config.webhook))
+        {
+            let grant = access.client_grant(config.webhook.client_id).ok();
+            // The index changes only if the client has been suspended or resumed.
+            if grant.is_some() == config.grant.is_some() {
+                config.grant = grant;
+                mailbox.send_config(config.clone(), matched_to);
+            } else {
+                to_index_again.push((mailbox.clone(), config.webhook.clone()));
+            }
+        }
+        for (mailbox, webhook) in to_index_again {
             self.put(mailbox, webhook, access, matched_to);
         }
     }

@@ -26,5 +26,5 @@ mod unsent;
 mod worker;
 mod worker_state;
 
-pub use http_client::{HttpClient, TIMEOUT, client_builder};
+pub use http_client::{HttpClient, client_builder};
 pub use sender::Sender;

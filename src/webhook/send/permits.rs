@@ -31,9 +31,9 @@ enum Resource {
 impl Permits {
     pub fn new(resources: &Arc<Resources>, webhook: &Webhook) -> Self {
         Self {
-            turn: resources.webhook_requests.empty(webhook.connection_owner()),
-            memory: resources.memory.empty(webhook.memory_owner()),
-            kept_connections: resources.kept_connections.empty(webhook.connection_owner()),
+            turn: resources.webhook_requests.empty(webhook.owner()),
+            memory: resources.memory.empty(webhook.owner()),
+            kept_connections: resources.kept_connections.empty(webhook.owner()),
             resources: resources.clone(),
             awaited: None,
         }
@@ -48,7 +48,16 @@ impl Permits {
     }
 
     /// Returns whether the worker now has a turn, and waits for nothing else.
-    pub fn get_turn(&mut self) -> bool {
+    ///
+    /// A webhook that has a request in flight gets another only while its client has turns to spare. So a few
+    /// that hang cannot take the turns that the client's other webhooks need for their first request.
+    pub fn get_turn(&mut self, has_request_in_flight: bool) -> bool {
+        if has_request_in_flight
+            && self.turn.amount() == 0
+            && self.turn.budget().spare(self.turn.owner()) == 0
+        {
+            return false;
+        }
         if !self.is_waiting() && !self.turn.try_resize(1) {
             let turn = wait_for(self.resources.webhook_requests.clone(), self.turn.owner(), 1);
             self.awaited = Some((Resource::Turn, turn));
@@ -58,7 +67,7 @@ impl Permits {
 
     /// Hands the turn over to an attempt.
     pub fn take_turn(&mut self) -> Reservation {
-        self.turn.split_off(1)
+        self.turn.take()
     }
 
     pub fn take_memory(&mut self, bytes: usize) -> Option<Reservation> {

@@ -12,8 +12,8 @@ use crate::infra::budget::{Budget, Owner};
 use crate::webhook::AddressGuard;
 
 tokio::task_local! {
-    /// The webhook whose request this task is making. The HTTP client passes a resolver only the name.
-    pub(super) static WEBHOOK: Owner;
+    /// Whose request this task is making. The HTTP client passes a resolver only the name.
+    pub(super) static OWNER: Owner;
 }
 
 #[derive(Clone)]
@@ -32,7 +32,7 @@ impl Resolver {
 impl Resolve for Resolver {
     fn resolve(&self, name: Name) -> Resolving {
         let Self { guard, lookups, look_up } = self.clone();
-        let owner = WEBHOOK.try_get().unwrap_or(Owner::NODE);
+        let owner = OWNER.try_get().unwrap_or(Owner::NODE);
         Box::pin(async move {
             let turn = lookups.reserve(owner, 1).await?;
             // A lookup cannot be cancelled. So it keeps its turn until it ends, even if its request has gone.
@@ -82,13 +82,13 @@ mod tests {
         };
         let resolve = |organization, caller, name: &str| {
             let owner = Owner { organization, caller, kind: OwnerKind::Webhooks };
-            WEBHOOK.sync_scope(owner, || resolver.resolve(name.parse().unwrap()))
+            OWNER.sync_scope(owner, || resolver.resolve(name.parse().unwrap()))
         };
 
         let _hang = HANG.write().unwrap();
         runtime.block_on(async {
             let hanging = (0..100)
-                .map(|webhook| timeout(2 * BRIEF_WAIT, resolve(1, webhook, "a.hangs.example")));
+                .map(|client| timeout(2 * BRIEF_WAIT, resolve(1, client, "a.hangs.example")));
             let outcomes = join_all(hanging).await;
             let refused = outcomes.iter().filter(|outcome| matches!(outcome, Ok(Err(_))));
             assert_eq!((refused.count(), lookups.reserved()), (96, 4));

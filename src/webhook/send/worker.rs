@@ -82,8 +82,9 @@ impl Worker {
             while let Some(record) = self.state.take_pending_record(now) {
                 self.save(Some(record));
             }
-            match self.state.next_action(now, || self.context.may_send() && self.permits.get_turn())
-            {
+            let is_busy = !self.state.is_idle();
+            let may_start = || self.context.may_send() && self.permits.get_turn(is_busy);
+            match self.state.next_action(now, may_start) {
                 Action::ReadEvent => self.read_event(now).await,
                 Action::LoadRetries { is_active, in_flight } => {
                     if let Some(memory) = self.permits.take_memory(Job::MOST_MEMORY) {
@@ -279,8 +280,7 @@ fn rules(Config { webhook, grant }: &Config) -> Rules {
 }
 
 fn reader(context: &SenderContext, webhook: &Webhook, cursor: EventId) -> Reader {
-    let mut reader =
-        Reader::new(context.tail.clone(), webhook.memory_owner(), &[webhook.feed()], None);
+    let mut reader = Reader::new(context.tail.clone(), webhook.owner(), &[webhook.feed()], None);
     reader.skip_to(cursor);
     reader
 }

@@ -6,7 +6,7 @@ use super::raw_http::RawConnection;
 use super::{DESCRIPTORS, KIB, Scene, USER_SHARE, aliases};
 use crate::harness::*;
 
-const CONNECTIONS_WITHOUT_TOKEN: usize = DESCRIPTORS / 8;
+const CONNECTIONS_WITHOUT_TOKEN: usize = DESCRIPTORS / 16;
 
 /// Begins a request, and stops in the middle of a header of this length.
 async fn leave_headers_unfinished(caller: &Caller, header_bytes: usize) -> RawConnection {

@@ -68,7 +68,7 @@ async fn a_users_1001st_consumer_name_is_refused_and_the_old_names_keep_working(
 }
 
 #[tokio::test]
-async fn a_user_keeps_only_the_2000_unnamed_positions_that_were_used_last() {
+async fn a_user_keeps_little_more_than_the_2000_unnamed_positions_that_were_used_last() {
     let scene = Scene::start().await;
     let site = &scene.site;
     let leave_positions = async |user: &Caller, count: usize| {
@@ -86,10 +86,15 @@ async fn a_user_keeps_only_the_2000_unnamed_positions_that_were_used_last() {
         keys_by_socket.push(leave_positions(&hostile, SUBSCRIPTIONS_PER_SOCKET).await);
     }
 
-    until("the user has at most 2,000 positions", async || site.count("positions").await <= 2001)
-        .await;
-    assert_eq!(count_stored(site, &keys_by_socket[0]).await, 0);
-    assert_eq!(count_stored(site, &keys_by_socket[1..].concat()).await, 2000);
+    // The excess is deleted at about one new position in a hundred.
+    while count_stored(site, &keys_by_socket[0]).await > 0 {
+        assert!(keys_by_socket.len() < 25, "the oldest positions were never deleted");
+        keys_by_socket.push(leave_positions(&hostile, SUBSCRIPTIONS_PER_SOCKET).await);
+    }
+
+    let latest = &keys_by_socket[keys_by_socket.len() - 10..];
+    assert_eq!(count_stored(site, &latest.concat()).await, 2000);
+    assert!(site.count("positions").await as usize <= 2001 + 2 * SUBSCRIPTIONS_PER_SOCKET);
     assert_eq!(count_stored(site, &of_another_user).await, 1);
     scene.finish().await;
 }

@@ -225,8 +225,15 @@ pub struct EventType {
 }
 
 impl EventType {
+    pub(super) fn list<'a>(
+        entries: impl IntoIterator<Item = &'a catalogue::EventType>,
+        selection: &Lookahead,
+    ) -> Vec<Self> {
+        entries.into_iter().map(|entry| Self::selected(entry, selection)).collect()
+    }
+
     /// The large fields are left empty unless they are selected.
-    pub(super) fn selected(entry: &catalogue::EventType, selection: &Lookahead) -> Self {
+    fn selected(entry: &catalogue::EventType, selection: &Lookahead) -> Self {
         let has = |field| selection.field(field).exists();
         Self {
             name: entry.name.clone(),

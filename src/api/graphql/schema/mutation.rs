@@ -5,7 +5,7 @@ use async_graphql::{Context, ID, Object};
 use super::access::{AccessToken, Client, ClientInput, ClientPatch, ClientWithSecret};
 use super::context::{self, uuid};
 use super::events::{EventInput, EventType, EventTypeInput, PublishedEvent};
-use super::reply::{count_fields, reply, reply_event_types};
+use super::reply::{count_fields, reply, reply_to_change, reserve_event_types};
 use super::webhooks::{Delivery, Webhook, WebhookInput, WebhookPatch, WebhookWithSecret};
 use crate::access::client_management::{self, Authority};
 use crate::access::user_tokens;
@@ -52,8 +52,9 @@ impl Mutation {
     ) -> Result<Vec<EventType>> {
         let call = call(ctx)?;
         let inputs = types.into_iter().map(EventTypeInput::decode).collect::<Result<_>>()?;
-        let defined = call.define_event_types(inputs).await?;
-        reply_event_types(ctx, &Vec::from_iter(&defined)).await
+        let types = call.validate_event_types(inputs)?;
+        reserve_event_types(ctx, &Vec::from_iter(&types)).await?;
+        Ok(EventType::list(&call.define_event_types(types).await?, &ctx.look_ahead()))
     }
 
     /// Removes for good the events that match every argument given (at least one), with their deliveries. Returns how many. Needs `events:erase`.
@@ -82,16 +83,19 @@ impl Mutation {
     ) -> Result<ClientWithSecret> {
         let call = call(ctx)?;
         let (envelope, settings) = input.decode();
-        let db = &mut *call.session.connection().await?;
         let caller = &call.caller;
-        let created = client_management::create(
-            db,
-            Authority::Caller(caller),
-            &caller.organization.id,
-            envelope,
-            settings,
-        );
-        reply(ctx, created.await?).await
+        let change = async {
+            let db = &mut *call.session.connection().await?;
+            client_management::create(
+                db,
+                Authority::Caller(caller),
+                &caller.organization.id,
+                envelope,
+                settings,
+            )
+            .await
+        };
+        reply_to_change(ctx, change).await
     }
 
     /// Changes a client that holds no more than the caller. It takes effect on every node within a second.
@@ -102,10 +106,12 @@ impl Mutation {
         #[graphql(desc = "What to change.")] input: ClientPatch,
     ) -> Result<Client> {
         let call = call(ctx)?;
-        let db = &mut *call.session.connection().await?;
-        let updated =
-            client_management::update(db, Authority::Caller(&call.caller), uuid(&id), input.into());
-        reply(ctx, updated.await?).await
+        let change = async {
+            let db = &mut *call.session.connection().await?;
+            client_management::update(db, Authority::Caller(&call.caller), uuid(&id), input.into())
+                .await
+        };
+        reply_to_change(ctx, change).await
     }
 
     /// Replaces a client's secret. Tokens that the old one got last out their hour; suspend the client to end them.
@@ -115,10 +121,11 @@ impl Mutation {
         #[graphql(desc = "The client's id.")] id: ID,
     ) -> Result<ClientWithSecret> {
         let call = call(ctx)?;
-        let db = &mut *call.session.connection().await?;
-        let rotated =
-            client_management::rotate_secret(db, Authority::Caller(&call.caller), uuid(&id));
-        reply(ctx, rotated.await?).await
+        let change = async {
+            let db = &mut *call.session.connection().await?;
+            client_management::rotate_secret(db, Authority::Caller(&call.caller), uuid(&id)).await
+        };
+        reply_to_change(ctx, change).await
     }
 
     /// Deletes a client with its webhooks, and ends its tokens and those that it issued.
@@ -158,7 +165,9 @@ impl Mutation {
         #[graphql(desc = "Whose tokens to end.")] user_id: String,
     ) -> Result<bool> {
         let call = call(ctx)?;
-        user_tokens::revoke_tokens(&call.session, &call.caller, &user_id).await.map(|()| true)
+        user_tokens::revoke_tokens(&call.session, &call.gateway.access, &call.caller, &user_id)
+            .await
+            .map(|()| true)
     }
 
     /// Makes a webhook, which gets every event committed after this returns.
@@ -167,7 +176,7 @@ impl Mutation {
         ctx: &Context<'_>,
         #[graphql(desc = "The new webhook.")] input: WebhookInput,
     ) -> Result<WebhookWithSecret> {
-        reply(ctx, call(ctx)?.webhooks().create(input.into()).await?).await
+        reply_to_change(ctx, call(ctx)?.webhooks().create(input.into())).await
     }
 
     /// Changes a webhook. It takes effect within a second, on queued retries too.
@@ -180,7 +189,7 @@ impl Mutation {
         expected_version: Option<i32>,
     ) -> Result<Webhook> {
         let settings = Settings { expected_version, ..input.into() };
-        reply(ctx, call(ctx)?.webhooks().update(uuid(&id), settings).await?).await
+        reply_to_change(ctx, call(ctx)?.webhooks().update(uuid(&id), settings)).await
     }
 
     /// Deletes a webhook with its backlog and its deliveries.
@@ -204,7 +213,7 @@ impl Mutation {
         overlap_seconds: Option<i32>,
     ) -> Result<WebhookWithSecret> {
         let overlap_seconds = overlap_seconds.unwrap_or(0);
-        reply(ctx, call(ctx)?.webhooks().rotate_secret(uuid(&id), overlap_seconds).await?).await
+        reply_to_change(ctx, call(ctx)?.webhooks().rotate_secret(uuid(&id), overlap_seconds)).await
     }
 
     /// Sends a `ping` event to this webhook alone, whatever its filters.
@@ -213,7 +222,7 @@ impl Mutation {
         ctx: &Context<'_>,
         #[graphql(desc = "The webhook's id.")] id: ID,
     ) -> Result<Delivery> {
-        reply(ctx, call(ctx)?.webhooks().ping(uuid(&id)).await?).await
+        reply_to_change(ctx, call(ctx)?.webhooks().ping(uuid(&id))).await
     }
 
     /// Makes one more attempt at a failed or exhausted delivery, with the same bytes.
@@ -222,7 +231,7 @@ impl Mutation {
         ctx: &Context<'_>,
         #[graphql(desc = "The delivery's id.")] id: ID,
     ) -> Result<Delivery> {
-        reply(ctx, call(ctx)?.webhooks().replay_delivery(uuid(&id)).await?).await
+        reply_to_change(ctx, call(ctx)?.webhooks().replay_delivery(uuid(&id))).await
     }
 
     /// Queues every exhausted delivery of this webhook again and returns how many.

@@ -5,7 +5,7 @@ use async_graphql::{Context, ID, Object};
 use super::access::{Client, Viewer};
 use super::context::{call, reserve_reply_text, uuid};
 use super::events::{EventMessage, EventPage, EventType};
-use super::reply::{reply, reply_event_types, reply_list};
+use super::reply::{reply, reply_list, reserve_event_types};
 use super::webhooks::{DeliveryExplanation, DeliveryPage, DeliveryStatus, Webhook};
 use crate::access::client_management::{self, Authority};
 use crate::api::graphql::memory_estimate::TEXT_COPIES;
@@ -68,7 +68,7 @@ impl Query {
         let admits = |event: &Route| filter.admits(event) && webhook_filter.admits(event);
         let query = replay::Query { start, limit, feeds: &feeds, admits: &admits };
         let mut page = replay::page(&call.gateway.history, &call.caller, query).await?;
-        call.budget.add(page.memory.split_off(usize::MAX));
+        call.budget.add(page.memory.take());
         Ok(page.into())
     }
 
@@ -94,7 +94,10 @@ impl Query {
     async fn event_types(&self, ctx: &Context<'_>) -> Result<Vec<EventType>> {
         let call = call(ctx)?;
         call.budget.become_heavy().await;
-        reply_event_types(ctx, &call.caller.organization.catalogue.list()).await
+        let catalogue = call.caller.organization.catalogue();
+        let types = catalogue.list();
+        reserve_event_types(ctx, &types).await?;
+        Ok(EventType::list(types, &ctx.look_ahead()))
     }
 
     /// The organization's clients. Needs `clients:manage`.

@@ -5,17 +5,18 @@ use std::collections::HashMap;
 use async_graphql::{Context, SelectionField};
 
 use super::context::call;
-use super::events::EventType;
 use crate::access::{Client, Grant, IssuedToken};
 use crate::api::graphql::memory_estimate::{BYTES_PER_VALUE, TEXT_COPIES};
 use crate::catalogue;
 use crate::event::json;
 use crate::infra::error::Result;
+use crate::limits;
 use crate::webhook::delivery::Delivery;
 use crate::webhook::{DeliveryList, Explanation, Rotated, Webhook};
 
-/// What every field is given before it runs. So a change of ordinary size is never refused after it is made.
-const ALREADY_RESERVED_BYTES: usize = 2048;
+/// The stored size of a client or a webhook whose three lists are full, with room for its other texts.
+const LARGEST_ENTRY_BYTES: usize =
+    3 * limits::LIST_ENTRIES.max * (limits::NAME_BYTES + limits::LIST_ENTRY_BYTES) + 8192;
 
 /// Something that a field returns.
 pub(super) trait ReplySize {
@@ -41,20 +42,37 @@ pub(super) async fn reply_list<T: ReplySize, U: From<T>>(
     Ok(loaded.into_iter().map(U::from).collect())
 }
 
-async fn reserve<T: ReplySize>(ctx: &Context<'_>, loaded: &[T]) -> Result<()> {
-    let stored_bytes: usize = loaded.iter().map(T::stored_bytes).sum();
-    let objects: usize = loaded.iter().map(T::objects).sum();
-    let bytes = stored_bytes * TEXT_COPIES * most_copies(ctx.field())
-        + objects * count_fields(ctx.field()) * BYTES_PER_VALUE;
-    call(ctx)?.budget.reserve_loaded(bytes.saturating_sub(ALREADY_RESERVED_BYTES)).await
+/// For a mutation. The memory for the largest result is reserved first, so that a change is never refused
+/// after it has been made.
+pub(super) async fn reply_to_change<T: ReplySize, U: From<T>>(
+    ctx: &Context<'_>,
+    change: impl Future<Output = Result<T>>,
+) -> Result<U> {
+    let call = call(ctx)?;
+    let most = result_bytes(ctx, LARGEST_ENTRY_BYTES, 1);
+    let mut memory = call.gateway.resources.memory.reserve(call.budget.owner, most).await?;
+    let changed = change.await?;
+    memory.shrink_to(result_bytes(ctx, changed.stored_bytes(), changed.objects()));
+    call.budget.add(memory);
+    Ok(changed.into())
 }
 
-/// A catalogue can be large, and most queries select little of it. So only what is selected counts, and an
-/// example is parsed only if it is selected.
-pub(super) async fn reply_event_types(
+async fn reserve<T: ReplySize>(ctx: &Context<'_>, loaded: &[T]) -> Result<()> {
+    let stored_bytes = loaded.iter().map(T::stored_bytes).sum();
+    let objects = loaded.iter().map(T::objects).sum();
+    call(ctx)?.budget.reserve_loaded(result_bytes(ctx, stored_bytes, objects)).await
+}
+
+fn result_bytes(ctx: &Context, stored_bytes: usize, objects: usize) -> usize {
+    stored_bytes * TEXT_COPIES * most_copies(ctx.field())
+        + objects * count_fields(ctx.field()) * BYTES_PER_VALUE
+}
+
+/// A catalogue can be large, and most queries select little of it. So only what is selected counts.
+pub(super) async fn reserve_event_types(
     ctx: &Context<'_>,
     types: &[&catalogue::EventType],
-) -> Result<Vec<EventType>> {
+) -> Result<()> {
     let mut bytes = 0;
     for field in ctx.field().selection_set() {
         let bytes_of = |entry: &&catalogue::EventType| match (field.name(), &entry.example) {
@@ -68,9 +86,7 @@ pub(super) async fn reply_event_types(
         };
         bytes += types.iter().map(bytes_of).sum::<usize>() + types.len() * BYTES_PER_VALUE;
     }
-    call(ctx)?.budget.reserve(bytes).await?;
-    let selected = ctx.look_ahead();
-    Ok(types.iter().map(|entry| EventType::selected(entry, &selected)).collect())
+    call(ctx)?.budget.reserve(bytes).await
 }
 
 pub(super) fn count_fields(field: SelectionField) -> usize {

@@ -18,8 +18,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::frames::{self, End, Frames};
 use super::message::{Close, Dialect};
-use super::payer::Payer;
 use super::protocol::{Action, Protocol, SHUTDOWN_TIMEOUT};
+use super::socket_budget::SocketBudget;
 use super::start_operation::{self, Done, StartOperation};
 use super::timer::Timer;
 use crate::api::state::Api;
@@ -45,7 +45,7 @@ thread_local! {
 pub struct Connection {
     api: Arc<Api>,
     frames: Frames,
-    payer: Payer,
+    budget: SocketBudget,
     protocol: Protocol,
     subscribers: Subscribers,
     task: Option<AbortOnDropHandle<Done>>,
@@ -56,7 +56,7 @@ impl Connection {
     pub fn new(
         api: Arc<Api>,
         frames: Frames,
-        payer: Payer,
+        budget: SocketBudget,
         dialect: Dialect,
         authorization: Option<Box<str>>,
     ) -> Box<Self> {
@@ -64,7 +64,7 @@ impl Connection {
         let protocol = Protocol::new(dialect, authorization, Instant::now());
         let timer = Timer::new(protocol.next_timeout());
         let subscribers = Subscribers::new(api.gateway.clone());
-        Box::new(Self { api, frames, payer, protocol, subscribers, task: None, timer })
+        Box::new(Self { api, frames, budget, protocol, subscribers, task: None, timer })
     }
 
     pub async fn run(mut self: Box<Self>) {
@@ -107,7 +107,9 @@ impl Connection {
                 cx.waker().wake_by_ref();
             }
         }
-        if !self.payer.pay_for(cx, self.frames.buffer_bytes()) {
+        if self.budget.must_make_room(cx)
+            || !self.budget.reserve_buffers(self.frames.buffer_bytes())
+        {
             return Err(End::Dropped);
         }
         if self.timer.is_due(now) {
@@ -189,8 +191,8 @@ impl Connection {
             .unwrap_or(Done::Closing(Close::new(1013, "Internal error")));
         self.task = None;
         match done {
-            Done::Authenticated(grant, payer) => {
-                self.payer = payer;
+            Done::Authenticated(grant, budget) => {
+                self.budget = budget;
                 let now = Instant::now();
                 for text in self.protocol.on_authenticated(now) {
                     self.frames.queue_text(text);
@@ -202,7 +204,7 @@ impl Connection {
             }
             Done::Subscribed(id, subscriber) => self.subscribers.add(id, subscriber),
             Done::Answered(frames, memory) => {
-                self.payer.add(memory);
+                self.budget.add(memory);
                 self.frames.queue_reply(frames);
             }
             Done::Failed(id, errors) => {

@@ -18,6 +18,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Control
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Error, Message, Utf8Bytes, error::ProtocolError};
 
+use super::incoming_size::IncomingSize;
 use super::message::Close;
 use super::stall::Stall;
 use crate::limits;
@@ -26,8 +27,6 @@ use crate::limits;
 const READ_BUFFER_BYTES: usize = 256;
 /// RFC 6455 allows a control frame 125 bytes, of which the code takes two.
 const MAX_REASON_BYTES: usize = 123;
-/// The header of a client's ping or pong.
-const CONTROL_HEADER_BYTES: u32 = 6;
 /// tungstenite has a read buffer that can be twice as large as a frame, and a copy of a fragmented message.
 const READ_COPIES: usize = 3;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -62,10 +61,7 @@ struct Socket {
     sent: usize,
     /// The last read found nothing, so tungstenite holds no whole message.
     has_read_all: bool,
-    /// About how many bytes of the next message have been read.
-    partial_bytes: u32,
-    /// The most that it has been. tungstenite's buffer never shrinks.
-    most_partial_bytes: u32,
+    incoming: IncomingSize,
     stall: Stall,
 }
 
@@ -109,13 +105,14 @@ impl Frames {
             .write_buffer_size(0)
             .max_message_size(Some(limits::SOCKET_MESSAGE.max))
             .max_frame_size(Some(limits::SOCKET_MESSAGE.max));
+        let mut incoming = IncomingSize::default();
+        incoming.on_read(&already_read);
         let socket = Socket {
             tcp,
             unsent: Vec::new(),
             sent: 0,
             has_read_all: false,
-            partial_bytes: already_read.len() as u32,
-            most_partial_bytes: already_read.len() as u32,
+            incoming,
             stall: Stall::default(),
         };
         Self(
@@ -137,13 +134,10 @@ impl Frames {
         socket.has_read_all = next.is_pending();
         let end = match ready!(next) {
             Some(Ok(Message::Text(text))) => {
-                socket.partial_bytes = 0;
                 socket.stall.on_message();
                 return Poll::Ready(Ok(Some(text)));
             }
-            Some(Ok(control @ (Message::Ping(_) | Message::Pong(_) | Message::Frame(_)))) => {
-                let frame_bytes = CONTROL_HEADER_BYTES + control.len() as u32;
-                socket.partial_bytes = socket.partial_bytes.saturating_sub(frame_bytes);
+            Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_))) => {
                 return Poll::Ready(Ok(None));
             }
             Some(Ok(Message::Close(Some(frame))))
@@ -182,13 +176,13 @@ impl Frames {
     #[inline]
     pub fn buffer_bytes(&self) -> usize {
         let socket = self.0.get_ref();
-        socket.unsent.capacity() + READ_COPIES * socket.most_partial_bytes as usize
+        socket.unsent.capacity() + READ_COPIES * socket.incoming.largest_message()
     }
 
     /// Call it at each heartbeat.
     pub fn check_deadlines(&mut self) -> Result<(), End> {
         let socket = self.0.get_mut();
-        let is_message_incomplete = socket.has_read_all && socket.partial_bytes > 0;
+        let is_message_incomplete = socket.has_read_all && socket.incoming.is_inside_message();
         if socket.stall.on_heartbeat(is_message_incomplete) { Err(End::Dropped) } else { Ok(()) }
     }
 
@@ -266,8 +260,7 @@ impl AsyncRead for Socket {
     ) -> Poll<io::Result<()>> {
         let filled_before = buffer.filled().len();
         ready!(Pin::new(&mut self.tcp).poll_read(cx, buffer))?;
-        self.partial_bytes += (buffer.filled().len() - filled_before) as u32;
-        self.most_partial_bytes = self.most_partial_bytes.max(self.partial_bytes);
+        self.incoming.on_read(&buffer.filled()[filled_before..]);
         Poll::Ready(Ok(()))
     }
 }

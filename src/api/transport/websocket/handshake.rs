@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::connection::Connection;
 use super::frames::Frames;
 use super::message::{Close, Dialect};
-use super::payer::Payer;
+use super::socket_budget::SocketBudget;
 use crate::api::request;
 use crate::api::state::Api;
 use crate::api::write_timeout::WriteTimeout;
@@ -40,10 +40,10 @@ pub async fn upgrade(api: Arc<Api>, mut request: Request) -> Response {
     let accept = [(SEC_WEBSOCKET_ACCEPT, derive_accept_key(key.as_bytes()))];
     let (head, _) = request.into_parts();
     let disconnect = CancellationToken::new();
-    let entry = api.unidentified_sockets.add(disconnect.clone()).await;
-    let payer =
-        Payer::nobody(&api.gateway.resources, request::peer(&head).address, entry, disconnect);
-    api.sockets.spawn(start(api.clone(), upgrade, payer, dialect, authorization));
+    let address = request::peer(&head).address;
+    let entry = api.unidentified_sockets.add(address, disconnect.clone()).await;
+    let budget = SocketBudget::unidentified(&api.gateway.resources, address, entry, disconnect);
+    api.sockets.spawn(start(api.clone(), upgrade, budget, dialect, authorization));
 
     let protocol = dialect.map(|dialect| [(SEC_WEBSOCKET_PROTOCOL, dialect.subprotocol())]);
     (
@@ -59,7 +59,7 @@ pub async fn upgrade(api: Arc<Api>, mut request: Request) -> Response {
 async fn start(
     api: Arc<Api>,
     upgrade: OnUpgrade,
-    payer: Payer,
+    budget: SocketBudget,
     dialect: Option<Dialect>,
     authorization: Option<Box<str>>,
 ) {
@@ -71,7 +71,7 @@ async fn start(
     match dialect {
         // The connection gets a new task, so that an idle socket does not keep the handshake's memory.
         Some(dialect) => {
-            let connection = Connection::new(api.clone(), frames, payer, dialect, authorization);
+            let connection = Connection::new(api.clone(), frames, budget, dialect, authorization);
             api.sockets.spawn(connection.run());
         }
         None => frames.close(Close::new(4406, "Subprotocol not acceptable").into()).await,

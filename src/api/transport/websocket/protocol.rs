@@ -9,8 +9,8 @@ use tokio::time::Instant;
 use super::confirmation::Confirmation;
 use super::message::{self, Close, Dialect, Incoming};
 use crate::api::transport::subscribers::HEARTBEAT;
+use crate::limits::INIT_TIMEOUT;
 
-const INIT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a node that is shutting down waits for a client to confirm what it has received.
 pub const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 

@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::frames;
 use super::message::{self, Close, Dialect};
-use super::payer::Payer;
+use super::socket_budget::SocketBudget;
 use crate::access::Grant;
 use crate::api::graphql::{Answer, Errors, Operation, OperationKind, Params, Resume, Subscriber};
 use crate::api::state::Api;
@@ -22,7 +22,7 @@ use crate::limits;
 use crate::service::Call;
 
 pub enum Done {
-    Authenticated(LiveGrant, Payer),
+    Authenticated(LiveGrant, SocketBudget),
     Subscribed(String, Subscriber),
     /// The frames of an operation's one result and of its `complete`, and their memory.
     Answered(Vec<u8>, Reservation),
@@ -34,8 +34,8 @@ pub async fn authenticate(api: Arc<Api>, authorization: Option<String>) -> Done 
     let gateway = &api.gateway;
     let authenticated = async {
         let grant = gateway.live_grant(gateway.verify(authorization.as_deref()).await?)?;
-        let payer = Payer::caller(&gateway.resources, grant.grant()).await?;
-        Ok::<_, Error>(Done::Authenticated(grant, payer))
+        let budget = SocketBudget::of_caller(&gateway.resources, grant.grant()).await?;
+        Ok::<_, Error>(Done::Authenticated(grant, budget))
     };
     match authenticated.await {
         Ok(done) => done,

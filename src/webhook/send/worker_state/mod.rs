@@ -46,7 +46,7 @@ enum Reading {
 
 /// Retries and first attempts take turns, so that neither can starve the other.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Turn {
+enum Next {
     Retry,
     FirstAttempt,
 }
@@ -73,7 +73,7 @@ pub(super) struct WorkerState {
     rules: Rules,
     mode: Mode,
     reading: Reading,
-    turn: Turn,
+    next: Next,
     retries: Retries,
     in_flight: InFlight,
     progress: WebhookProgress,
@@ -88,7 +88,7 @@ impl WorkerState {
             rules,
             mode: Mode::Running,
             reading: Reading::Behind,
-            turn: Turn::Retry,
+            next: Next::Retry,
             retries: Retries::default(),
             in_flight: InFlight::default(),
             progress,
@@ -123,8 +123,8 @@ impl WorkerState {
             return self.wait(Some(now + RECHECK_AFTER));
         }
 
-        if has_events && (self.turn == Turn::FirstAttempt || !has_retries) {
-            self.turn = Turn::Retry;
+        if has_events && (self.next == Next::FirstAttempt || !has_retries) {
+            self.next = Next::Retry;
             return Action::ReadEvent;
         }
         let Some(job) = self.retries.due.pop_front() else {
@@ -133,7 +133,7 @@ impl WorkerState {
                 in_flight: self.in_flight.delivery_ids(),
             };
         };
-        self.turn = Turn::FirstAttempt;
+        self.next = Next::FirstAttempt;
         self.in_flight.add_retry(&job);
         Action::Send(job)
     }
@@ -271,10 +271,10 @@ impl WorkerState {
     /// The progress to store, now that the reader has come to `read_to`.
     ///
     /// Its cursor stops before the oldest first attempt in flight. If this node dies, the node that
-    /// takes over makes that attempt again.
+    /// takes over makes that attempt again. The reader is further back if an attempt could not be made.
     pub fn progress(&mut self, read_to: EventId) -> WebhookProgress {
-        self.progress.cursor =
-            self.in_flight.oldest_first_attempt().map_or(read_to, EventId::just_before);
+        let before_in_flight = self.in_flight.oldest_first_attempt().map(EventId::just_before);
+        self.progress.cursor = before_in_flight.map_or(read_to, |cursor| cursor.min(read_to));
         self.progress
     }
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::*;
 use crate::event::Event;
 use crate::infra::budget::{Budget, Owner, Shares};
+use crate::webhook::send::unsent::Unsent;
 
 const EVENTS: i64 = 30;
 
@@ -16,6 +17,7 @@ struct Model {
     /// Events have the ticks 1, 2, 3 and so on.
     published: i64,
     read_to: i64,
+    unsent: Unsent,
     /// Each with the webhook's version when it started.
     in_flight: Vec<(Job, i32)>,
     /// When each failed delivery is due, by its event's tick.
@@ -50,6 +52,7 @@ impl Model {
             rules,
             published: 0,
             read_to: 0,
+            unsent: Unsent::default(),
             in_flight: Vec::new(),
             rows: BTreeMap::new(),
             recorded: BTreeSet::new(),
@@ -79,6 +82,10 @@ impl Model {
         let job = match self.state.next_action(self.now, || node_may_send) {
             Action::ReadEvent if self.read_to < self.published => {
                 self.read_to += 1;
+                if !self.unsent.needs_first_attempt(id(self.read_to)) {
+                    return false;
+                }
+                self.unsent.remove(id(self.read_to));
                 let job = job(self.read_to);
                 self.state.on_first_attempt(&job, self.now);
                 job
@@ -148,6 +155,17 @@ impl Model {
         self.is_paused |= pause.is_some();
     }
 
+    fn fail_to_make_one(&mut self) {
+        if self.in_flight.is_empty() {
+            return;
+        }
+        let (job, _) = self.in_flight.swap_remove(self.rng.usize(..self.in_flight.len()));
+        if let Some(event) = self.state.on_attempt_not_made(job.delivery_id, self.now) {
+            self.unsent.add(event, id(self.read_to));
+            self.read_to = self.read_to.min(event.tick() - 1);
+        }
+    }
+
     fn take_random_step(&mut self) {
         match self.rng.u8(..40) {
             0 => {
@@ -157,7 +175,8 @@ impl Model {
             }
             1 => self.finish_one(Status::Exhausted),
             2..6 => self.finish_one(Status::Failed),
-            6..12 => self.finish_one(Status::Delivered),
+            6 => self.fail_to_make_one(),
+            7..12 => self.finish_one(Status::Delivered),
             12..16 => self.publish(),
             16..20 => self.now += TimeDelta::milliseconds(400),
             other => assert!(!self.act(other > 22)),

@@ -1,4 +1,4 @@
-//! Whose share pays for a socket and its buffers.
+//! What a socket has reserved for itself and for its buffers.
 
 use std::net::IpAddr;
 use std::pin::Pin;
@@ -18,25 +18,25 @@ const SOCKET_BYTES: u32 = 2560;
 /// gets through however many others are connecting.
 const FREE_BYTES: usize = 8192;
 
-pub struct Payer {
+pub struct SocketBudget {
     memory: Reservation,
     /// What the socket takes when its buffers are empty.
     idle_bytes: u32,
-    connection: Connection,
+    identity: Identity,
 }
 
-enum Connection {
+enum Identity {
     Unidentified {
         _entry: UnidentifiedEntry,
         disconnected: Pin<Box<WaitForCancellationFutureOwned>>,
     },
-    Counted {
-        _reservation: Reservation,
+    Caller {
+        _connection: Reservation,
     },
 }
 
-impl Payer {
-    pub fn nobody(
+impl SocketBudget {
+    pub fn unidentified(
         resources: &Resources,
         address: IpAddr,
         entry: UnidentifiedEntry,
@@ -46,17 +46,17 @@ impl Payer {
         Self {
             memory: resources.memory.empty(Owner::anonymous(address)),
             idle_bytes: 0,
-            connection: Connection::Unidentified { _entry: entry, disconnected },
+            identity: Identity::Unidentified { _entry: entry, disconnected },
         }
     }
 
-    pub async fn caller(resources: &Resources, caller: &Grant) -> Result<Self> {
+    pub async fn of_caller(resources: &Resources, caller: &Grant) -> Result<Self> {
         let owner = caller.owner();
         let idle_bytes = SOCKET_BYTES + caller.memory_bytes() as u32;
         let memory = resources.memory.reserve(owner, idle_bytes as usize).await?;
-        let connection =
-            Connection::Counted { _reservation: resources.connections.reserve(owner, 1).await? };
-        Ok(Self { memory, idle_bytes, connection })
+        let identity =
+            Identity::Caller { _connection: resources.connections.reserve(owner, 1).await? };
+        Ok(Self { memory, idle_bytes, identity })
     }
 
     /// Takes over the memory that a request has reserved for its reply.
@@ -64,19 +64,27 @@ impl Payer {
         self.memory.merge(reply_memory);
     }
 
-    /// Reserves memory for the socket's buffers as they are now. Returns false if the socket has to end: its
-    /// buffers do not fit, or it has no token and must make room for a newer one.
+    /// Whether the socket has shown no token, and must make room for a newer one.
     #[inline]
-    pub fn pay_for(&mut self, cx: &mut Context, mut buffer_bytes: usize) -> bool {
-        if let Connection::Unidentified { disconnected, .. } = &mut self.connection {
-            if disconnected.as_mut().poll(cx).is_ready() {
-                return false;
+    pub fn must_make_room(&mut self, cx: &mut Context) -> bool {
+        match &mut self.identity {
+            Identity::Unidentified { disconnected, .. } => {
+                disconnected.as_mut().poll(cx).is_ready()
             }
-            buffer_bytes = buffer_bytes.saturating_sub(FREE_BYTES);
+            Identity::Caller { .. } => false,
         }
-        let fits = self.memory.try_resize(self.idle_bytes as usize + buffer_bytes);
+    }
+
+    /// Reserves memory for the socket's buffers as they are now. Returns false if they do not fit.
+    #[inline]
+    pub fn reserve_buffers(&mut self, bytes: usize) -> bool {
+        let needed = match self.identity {
+            Identity::Unidentified { .. } => bytes.saturating_sub(FREE_BYTES),
+            Identity::Caller { .. } => self.idle_bytes as usize + bytes,
+        };
+        let fits = self.memory.try_resize(needed);
         if !fits {
-            self.memory.budget().refuse();
+            self.memory.budget().count_refusal();
         }
         fits
     }
