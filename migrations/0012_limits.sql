@@ -6,6 +6,11 @@ alter table feedgate.organizations add column user_rate_limit text;
 create constraint trigger note_rate_limit_or_deletion after update of user_rate_limit or delete on feedgate.organizations
   initially deferred for each row execute function feedgate.note_change('organization', 'id', 'id');
 
+-- The journal now names the event type that has changed, so that a node reads only that one again.
+drop trigger note_change on feedgate.event_types;
+create constraint trigger note_change after insert or update or delete on feedgate.event_types
+  initially deferred for each row execute function feedgate.note_change('organization', 'organization', 'name');
+
 -- What a list of names counts for in a limit on stored bytes: its text, and 64 bytes for each entry.
 create function feedgate.list_bytes(names text[]) returns bigint language sql immutable
 return coalesce(octet_length(array_to_string(names, '')) + 64 * cardinality(names), 0);

@@ -33,7 +33,7 @@ pub struct Change {
 pub struct ChangeKey(u64);
 
 impl ChangeKey {
-    /// `key` is the client's id, the revoked user's id, or else the organization's id again.
+    /// `key` is the client's id, the revoked user's id, the event type's name, or else the organization's id again.
     pub fn new(kind: Kind, organization: &str, key: &str) -> Self {
         Self(FixedState::default().hash_one((kind, organization, key)))
     }

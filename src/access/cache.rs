@@ -66,7 +66,7 @@ impl AccessCache {
     ) -> Result<()> {
         let mut client_ids = Vec::new();
         let mut revoked = Vec::new();
-        let mut organization_ids = HashSet::default();
+        let mut changed_types = HashMap::<&str, Vec<&str>>::default();
         let mut with_changed_webhooks = HashSet::default();
         for change in changes {
             let Change { kind, organization, key } = change;
@@ -77,9 +77,8 @@ impl AccessCache {
                     }
                 }
                 Kind::Revocation => revoked.push(change),
-                Kind::Organization => {
-                    organization_ids.insert(organization);
-                }
+                // For a change of settings the key is the organization's id, which does no harm here.
+                Kind::Organization => changed_types.entry(organization).or_default().push(key),
                 Kind::Webhook => {
                     with_changed_webhooks.insert(organization);
                 }
@@ -89,15 +88,15 @@ impl AccessCache {
         let clients = client::load(db, Some(&client_ids)).await?;
         let revocations = revocation::load(db, Some(&revoked)).await?;
         let mut reloaded = Vec::new();
-        for &id in &organization_ids {
+        for (&id, names) in &changed_types {
             let known =
                 self.organization(id).unwrap_or_else(|| Organization::new(id.into()).into());
-            reloaded.extend(organization::reload(db, &known).await?);
+            reloaded.extend(organization::reload(db, &known, names).await?);
         }
 
         let mut tables = self.tables.write();
-        for id in organization_ids {
-            tables.organizations.remove(id.as_str());
+        for id in changed_types.into_keys() {
+            tables.organizations.remove(id);
         }
         let mut organizations = Vec::new();
         for (organization, catalogue) in reloaded {

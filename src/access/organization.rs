@@ -188,6 +188,7 @@ pub(super) async fn load_all(db: &mut PgConnection) -> Result<Vec<Organization>>
 pub(super) async fn reload(
     db: &mut PgConnection,
     known: &Organization,
+    changed_types: &[&str],
 ) -> Result<Option<(Organization, Catalogue)>> {
     let select = sqlx::query_as(
         "select id, issuer, user_rate_limit from feedgate.organizations where id = $1",
@@ -195,6 +196,6 @@ pub(super) async fn reload(
     let Some(row) = select.bind(known.id.as_str()).fetch_optional(&mut *db).await? else {
         return Ok(None);
     };
-    let catalogue = known.catalogue().reload(db, &known.id).await?;
+    let catalogue = known.catalogue().reload(db, &known.id, changed_types).await?;
     Ok(Some((Organization::of_row(row, known.catalogue.clone()), catalogue)))
 }

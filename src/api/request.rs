@@ -36,8 +36,8 @@ pub fn peer(head: &Parts) -> &Arc<Peer> {
     head.extensions.get().expect("the server adds it to every request")
 }
 
-/// Checks the token of an HTTP request, counts it against the rate limit, and counts its connection against
-/// the caller's share.
+/// Checks the token of an HTTP request, counts its connection against the caller's share, and counts the
+/// call against the rate limit.
 pub async fn authenticate(
     gateway: &Arc<Gateway>,
     head: &Parts,
@@ -45,12 +45,12 @@ pub async fn authenticate(
 ) -> Result<(Token, Call)> {
     let token = gateway.verify(authorization(&head.headers)).await?;
     let call = Call::new(gateway.clone(), gateway.access.grant(&token)?.into());
-    gateway.rate_limiter.admit(&call.caller, 1).await?;
     let header_bytes: usize = head.headers.values().map(|value| value.len()).sum();
     let head_bytes = header_bytes + head.uri.query().map_or(0, str::len);
     peer(head)
         .identify(&gateway.resources, call.budget.owner, head_bytes.saturating_add(body_bytes))
         .await?;
+    gateway.rate_limiter.admit(&call.caller, 1).await?;
     Ok((token, call))
 }
 

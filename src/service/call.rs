@@ -65,8 +65,6 @@ impl Call {
 
     /// Adds entries to the caller's catalogue, or replaces those of the same name.
     pub async fn define_event_types(&self, types: Vec<EventType>) -> Result<Vec<EventType>> {
-        // The checks go through the whole catalogue.
-        self.budget.become_heavy().await;
         event_types::define(&self.session, &self.caller, types).await
     }
 

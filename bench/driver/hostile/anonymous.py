@@ -15,16 +15,17 @@ def unfinished_headers(plan: Plan, name: str, callers: int, header_kib: int) -> 
     return Row(name, callers, attempt, (Outcome.HELD, Outcome.REFUSED), pause_secs=1)
 
 
-def introspection(plan: Plan) -> Row:
-    query = f"{{ __schema {{ types {{ fields {{ {aliases('description', 990)} }} }} }} }}"
+def introspection(plan: Plan, name: str, copies: int) -> Row:
+    query = f"{{ __schema {{ types {{ fields {{ {aliases('description', copies)} }} }} }} }}"
     attempt = partial(call, plan.port, request(None, query))
-    return Row("introspection", 8, attempt, (Outcome.SERVED, Outcome.REFUSED), pause_secs=0.1)
+    return Row(name, 8, attempt, (Outcome.SERVED, Outcome.REFUSED), pause_secs=0.1)
 
 
 def rows(plan: Plan) -> list[Row]:
     return [
         unfinished_headers(plan, "unfinished-headers", callers=50, header_kib=400),
-        # These headers are within the limit, but a node keeps only 1,024 such connections.
+        # These headers are within the limit, but a node keeps only 512 such connections.
         unfinished_headers(plan, "unfinished-headers-smaller", callers=1200, header_kib=60),
-        introspection(plan),
+        introspection(plan, "introspection", copies=990),
+        introspection(plan, "introspection-smaller", copies=300),
     ]

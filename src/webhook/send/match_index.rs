@@ -185,11 +185,9 @@ impl MatchIndex {
             None => self.is_all_stale = true,
         }
         let clients = changes.ids(Kind::Client).map(HashSet::from_iter);
-        let organizations: HashSet<&str> = [Kind::Organization, Kind::Erasure]
-            .into_iter()
-            .flat_map(|kind| changes.of(kind).unwrap_or_default())
-            .map(|change| change.organization.as_str())
-            .collect();
+        // After an erasure, a worker must drop the retries that it has loaded.
+        let erasures = changes.of(Kind::Erasure).unwrap_or_default();
+        let organizations = HashSet::from_iter(erasures.iter().map(|it| it.organization.as_str()));
         if organizations.is_empty() && clients.as_ref().is_some_and(HashSet::is_empty) {
             return;
         }
