@@ -1,5 +1,7 @@
 //! The binary. It sets up logging and the runtime, and runs one command.
 
+mod allocator;
+
 use std::io::{IsTerminal, stderr};
 use std::process::ExitCode;
 
@@ -7,13 +9,10 @@ use clap::Parser;
 use feedgate::cli::Cli;
 use tracing_subscriber::EnvFilter;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     // SAFETY: no other thread has been started yet.
     unsafe { feedgate::cli::unset_empty_variables() };
-    use_one_malloc_arena();
+    allocator::use_one_malloc_arena();
     let cli = Cli::parse();
     // sqlx would log each connection that it replaces during an outage, which is reported once instead.
     let filter = EnvFilter::try_from_env("FEEDGATE_LOG")
@@ -26,6 +25,7 @@ fn main() -> ExitCode {
     }
 
     let runtime = tokio::runtime::Runtime::new().expect("the runtime starts");
+    runtime.spawn(allocator::return_freed_memory());
     let outcome = runtime.block_on(cli.run());
     // A name look-up or a read of standard input may be blocked for good.
     runtime.shutdown_background();
@@ -35,15 +35,5 @@ fn main() -> ExitCode {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE
         }
-    }
-}
-
-/// Only C libraries use glibc's allocator, and little of it. Yet it would reserve 64 MiB of address space for
-/// each thread, which would use up a limit such as `ulimit -v`.
-fn use_one_malloc_arena() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it only sets a number, and no other thread has been started yet.
-    unsafe {
-        nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1);
     }
 }

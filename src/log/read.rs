@@ -20,6 +20,9 @@ const BEGIN: &str = "begin isolation level read committed read only;
     set local enable_seqscan = off; set local enable_bitmapscan = off; set local enable_sort = off;
     set local idle_in_transaction_session_timeout = '20s'";
 
+/// sqlx never yields while rows keep arriving. So a read lets other tasks run after this many bytes.
+const YIELD_AFTER_BYTES: usize = 128 * 1024;
+
 pub struct Page {
     pub events: Vec<Arc<Event>>,
     /// If the page reached one of its limits, its last event. There may be more events beyond it.
@@ -108,6 +111,7 @@ pub async fn read(
     };
     let mut large = Vec::new();
     let mut large_bytes = 0;
+    let mut bytes_read = 0;
     while let Some(row) = rows.try_next().await? {
         let packed = row.try_get_unchecked(1)?;
         // The last row is not an event. It has no id, and holds the log's head and the bounds.
@@ -121,7 +125,10 @@ pub async fn read(
             continue;
         }
         match row.try_get_unchecked(2)? {
-            Some(envelope) => page.events.push(decode(id, packed, envelope)?),
+            Some(envelope) => {
+                page.events.push(decode(id, packed, envelope)?);
+                yield_now_and_then(&mut bytes_read, envelope).await;
+            }
             None => {
                 let (_, envelope_bytes) = unpack(packed)?;
                 large.push(id);
@@ -157,10 +164,21 @@ pub async fn events_by_id(
                      where feedgate.check_server($2)";
     let mut rows = sqlx::query(statement).bind(ids).bind(server).fetch(db);
     let mut events = Vec::with_capacity(ids.len());
+    let mut bytes_read = 0;
     while let Some(row) = rows.try_next().await? {
-        events.push(decode(row.try_get(0)?, row.try_get(1)?, row.try_get(2)?)?);
+        let envelope = row.try_get(2)?;
+        events.push(decode(row.try_get(0)?, row.try_get(1)?, envelope)?);
+        yield_now_and_then(&mut bytes_read, envelope).await;
     }
     Ok(events)
+}
+
+async fn yield_now_and_then(bytes_read: &mut usize, envelope: &str) {
+    *bytes_read += envelope.len();
+    if *bytes_read > YIELD_AFTER_BYTES {
+        *bytes_read = 0;
+        tokio::task::yield_now().await;
+    }
 }
 
 #[inline]

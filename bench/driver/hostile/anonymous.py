@@ -12,7 +12,9 @@ def unfinished_headers(plan: Plan, name: str, callers: int, header_kib: int) -> 
     start = f"POST /graphql HTTP/1.1\r\nHost: {LOOPBACK}\r\nX-Padding: "
     data = start.encode() + b"x" * (header_kib * 1024)
     attempt = partial(leave_unfinished, plan.port, data)
-    return Row(name, callers, attempt, (Outcome.HELD, Outcome.REFUSED), pause_secs=1)
+    # A node closes such connections without a reason when it needs room for new ones.
+    proof = (Outcome.HELD, Outcome.REFUSED, Outcome.DISCONNECTED)
+    return Row(name, callers, attempt, proof, pause_secs=1)
 
 
 def introspection(plan: Plan, name: str, copies: int) -> Row:

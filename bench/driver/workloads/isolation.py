@@ -15,6 +15,7 @@ from ..gateway import Tenant, gateway
 from ..hostile.plan import Plan
 from ..hostile.preparation import delete_webhooks, prepare
 from ..layout import BENCH, LOAD_CORE, TARGET
+from ..pauses import idle_timer
 from ..process import Child, Command, Failure, started
 from ..workload import FEEDGATE, Figure, Figures, Rig, Samples, Workload
 
@@ -65,6 +66,7 @@ def all_at_once(rig: Rig) -> Samples:
             hostile_process(plan) as hostile,
             neighbour(shared, "same-organization") as same_finished,
             neighbour(other, "other-organization") as other_finished,
+            idle_timer(HOSTILE_SECS) as timer_finished,
         ):
             before_mib = memory_mib(node, "VmRSS")
             report = json.loads(hostile.await_line("{", secs=HOSTILE_SECS + 60))
@@ -77,6 +79,7 @@ def all_at_once(rig: Rig) -> Samples:
         time.sleep(RECOVERY_SECS)
         figures = {
             "other_p99_ms": other_figures["p99_ms"],
+            "timer_p99_ms": timer_finished(),
             "before_mib": before_mib,
             "peak_mib": memory_mib(node, "VmHWM"),
             "after_mib": memory_mib(node, "VmRSS"),
@@ -92,6 +95,7 @@ WORKLOADS = (
         (
             Figure("p99_ms", "ms p99 in the same organization", lower_is_better=True, limit=100),
             Figure("other_p99_ms", "ms p99 in another", lower_is_better=True, limit=100),
+            Figure("timer_p99_ms", "ms p99 for an idle timer", lower_is_better=True),
             Figure("before_mib", "MiB before", lower_is_better=True),
             Figure("peak_mib", "MiB at the peak", lower_is_better=True),
             Figure("after_mib", f"MiB {RECOVERY_SECS} s afterwards", lower_is_better=True),

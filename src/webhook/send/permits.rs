@@ -1,5 +1,5 @@
-//! What a worker takes from the node's budgets: a turn and memory for each attempt, and the right to keep
-//! its connections open.
+//! What a worker takes from the node's budgets: a turn and memory for each attempt, a CPU turn for a
+//! large one, and the right to keep its connections open.
 //!
 //! A worker must go on reading its mailbox while it waits for these. So they are asked for without waiting,
 //! and a request that fails joins the budget's queue until [`granted`](Permits::granted) resolves.
@@ -13,6 +13,9 @@ use crate::infra::budget::{Budget, Owner, Reservation};
 use crate::resources::Resources;
 use crate::webhook::Webhook;
 
+/// Signing a larger body takes long enough that hundreds of workers at once would delay other tasks.
+const LARGE_BODY_BYTES: usize = 16 * 1024;
+
 pub(super) struct Permits {
     resources: Arc<Resources>,
     /// One turn, or none.
@@ -20,6 +23,15 @@ pub(super) struct Permits {
     memory: Reservation,
     kept_connections: Reservation,
     awaited: Option<(Resource, BoxFuture<'static, Reservation>)>,
+    cpu_turn: CpuTurn,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum CpuTurn {
+    NotNeeded,
+    /// The next body is large, or is likely to be.
+    Needed,
+    Taken,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,6 +48,7 @@ impl Permits {
             kept_connections: resources.kept_connections.empty(webhook.owner()),
             resources: resources.clone(),
             awaited: None,
+            cpu_turn: CpuTurn::NotNeeded,
         }
     }
 
@@ -65,8 +78,29 @@ impl Permits {
         !self.is_waiting()
     }
 
-    /// Hands the turn over to an attempt.
-    pub fn take_turn(&mut self) -> Reservation {
+    /// Whether a body of this size may be signed now. If not, the worker must first
+    /// [`wait_for_cpu`](Self::wait_for_cpu).
+    pub fn may_sign(&mut self, body_bytes: usize) -> bool {
+        if body_bytes <= LARGE_BODY_BYTES || self.cpu_turn == CpuTurn::Taken {
+            return true;
+        }
+        self.cpu_turn = CpuTurn::Needed;
+        false
+    }
+
+    /// If a CPU turn is needed, waits for one, and holds it while the node's other tasks run once.
+    pub async fn wait_for_cpu(&mut self) {
+        if self.cpu_turn == CpuTurn::Needed {
+            let _turn = wait_for(self.resources.cpu.clone(), self.turn.owner(), 1).await;
+            tokio::task::yield_now().await;
+            self.cpu_turn = CpuTurn::Taken;
+        }
+    }
+
+    /// Hands the turn over to an attempt with a body of this size.
+    pub fn take_turn(&mut self, body_bytes: usize) -> Reservation {
+        self.cpu_turn =
+            if body_bytes > LARGE_BODY_BYTES { CpuTurn::Needed } else { CpuTurn::NotNeeded };
         self.turn.take()
     }
 
@@ -89,6 +123,13 @@ impl Permits {
             Resource::Memory => self.memory.merge(granted),
         }
         self.awaited = None;
+    }
+
+    /// A CPU turn that was taken is good only until the worker next waits.
+    pub fn end_cpu_turn(&mut self) {
+        if self.cpu_turn == CpuTurn::Taken {
+            self.cpu_turn = CpuTurn::Needed;
+        }
     }
 
     pub fn release_turn(&mut self) {

@@ -75,6 +75,7 @@ impl Worker {
     pub async fn run(mut self) -> Uuid {
         let id = self.config.webhook.id;
         loop {
+            self.permits.wait_for_cpu().await;
             // The mailbox is read before every action, so each attempt starts under the latest
             // configuration.
             let now = Utc::now();
@@ -153,8 +154,10 @@ impl Worker {
         let Ok(progress) = timeout(READ_TIMEOUT, read).await else { return self.permits.release() };
         match (progress, found) {
             // The configuration or the lease may have changed while Postgres was being read. So the event
-            // is put back, and is read again after the loop has checked both.
-            (_, Some(event)) if has_waited => self.reader.step_back(event.id),
+            // is put back, and is read again after the loop has checked both. So is one that needs a CPU turn.
+            (_, Some(event)) if has_waited || !self.permits.may_sign(event.envelope.len()) => {
+                self.reader.step_back(event.id)
+            }
             (_, Some(event)) => {
                 let Some(memory) = self.permits.take_memory(Job::memory_for(event.envelope.len()))
                 else {
@@ -191,7 +194,7 @@ impl Worker {
             request.close_connection_afterwards();
         }
         let http = self.context.http.clone();
-        let turn = self.permits.take_turn();
+        let turn = self.permits.take_turn(job.content.envelope().len());
         self.attempts.spawn(attempt::make(http, job, self.config.webhook.version, request, turn));
     }
 
@@ -205,6 +208,7 @@ impl Worker {
         } else {
             self.permits.release();
         }
+        self.permits.end_cpu_turn();
         let until_due = until.map(|at| (at - now).to_std().unwrap_or_default());
         let limit = [until_due, self.time_until_release()].into_iter().flatten().min();
         tokio::select! {
