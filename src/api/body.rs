@@ -39,6 +39,9 @@ pub async fn read(mut body: Body, limit: &Limit, budget: Option<&RequestBudget>)
         outcome.unwrap_or_else(|_| Err(Error::invalid("body", "did not arrive within 60 s")));
     if outcome.is_err() {
         discard(body);
+    } else if let Some(budget) = budget {
+        // The caller parses it next.
+        budget.take_turn_if_large().await;
     }
     outcome
 }

@@ -74,6 +74,7 @@ pub async fn run<F: Future>(
     work: impl FnOnce(Arc<Call>) -> F,
 ) -> Result<F::Output> {
     let call = Arc::new(call);
+    call.budget.take_turn_if_large().await;
     let output = tokio::select! {
         biased;
         output = work(call.clone()) => output,
@@ -154,6 +155,7 @@ async fn run_once(
     if let Some(saved) = key.claim(session, cipher).await? {
         return Ok(saved_response(saved));
     }
+    call.budget.take_turn_if_large().await;
     let response = work.await;
     let status = response.status();
     if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {

@@ -14,15 +14,17 @@ use crate::infra::error::Result;
 
 /// Memory is taken in steps of at least this, so that most requests take it only once.
 const STEP_BYTES: usize = 16 * 1024;
-/// Filling this much memory takes about a millisecond. A request that needs more counts as heavy.
-const HEAVY_BYTES: usize = 2 << 20;
+/// Filling this much memory takes about a millisecond. A request that has reserved more is large.
+const LARGE_BYTES: usize = 2 << 20;
 
 /// What a request reserves stays reserved until it ends.
 pub struct RequestBudget {
     pub owner: Owner,
     cpu: Budget,
     memory: Mutex<Memory>,
-    is_heavy: AtomicBool,
+    /// The next step needs a CPU turn.
+    wants_turn: AtomicBool,
+    has_turn: AtomicBool,
 }
 
 struct Memory {
@@ -38,7 +40,8 @@ impl RequestBudget {
             owner,
             cpu: resources.cpu.clone(),
             memory: Mutex::new(memory),
-            is_heavy: false.into(),
+            wants_turn: false.into(),
+            has_turn: false.into(),
         }
     }
 
@@ -48,7 +51,7 @@ impl RequestBudget {
             let budget = self.memory.lock().reservation.budget().clone();
             self.add(Box::pin(budget.reserve(self.owner, bytes)).await?);
         }
-        self.notice_if_heavy().await;
+        self.take_turn_if_large().await;
         Ok(())
     }
 
@@ -58,7 +61,7 @@ impl RequestBudget {
         if !self.try_reserve(bytes)? {
             return Err(self.memory.lock().reservation.budget().refuse());
         }
-        self.notice_if_heavy().await;
+        self.take_turn_if_large().await;
         Ok(())
     }
 
@@ -98,27 +101,33 @@ impl RequestBudget {
         Ok(kept)
     }
 
-    async fn notice_if_heavy(&self) {
-        if self.memory.lock().used > HEAVY_BYTES {
-            self.become_heavy().await;
+    /// Call it before work whose time grows with the request's memory. Reserving memory does so too.
+    pub async fn take_turn_if_large(&self) {
+        if self.memory.lock().used > LARGE_BYTES {
+            self.take_turn().await;
         }
     }
 
-    /// From now on, the request runs only while it has a CPU turn.
-    pub async fn become_heavy(&self) {
-        if !self.is_heavy.swap(true, Ordering::Relaxed) {
-            // This returns to `run`, which takes the turn.
+    /// Takes a CPU turn, which lasts until the request next waits for something.
+    pub async fn take_turn(&self) {
+        if !self.has_turn.load(Ordering::Relaxed) {
+            self.wants_turn.store(true, Ordering::Relaxed);
+            // This returns to `run`, which waits for the turn.
             yield_now().await;
         }
     }
 
-    /// Runs the request. Once it is heavy, each step between two waits takes a CPU turn. During such a step,
-    /// another thread takes over this thread's other tasks, so they are not held up.
+    /// Runs the request, and gives it the CPU turns that it asks for. During a turn, another thread takes over
+    /// this thread's other tasks, so they are not held up.
     pub async fn run<F: Future>(&self, mut request: Pin<&mut F>) -> F::Output {
         loop {
-            let step = if self.is_heavy.load(Ordering::Relaxed) {
+            let step = if self.wants_turn.swap(false, Ordering::Relaxed) {
                 let _turn = Box::pin(self.cpu.wait_for(self.owner, 1)).await;
-                poll_fn(|cx| Poll::Ready(block_in_place(|| request.as_mut().poll(cx)))).await
+                self.has_turn.store(true, Ordering::Relaxed);
+                let step =
+                    poll_fn(|cx| Poll::Ready(block_in_place(|| request.as_mut().poll(cx)))).await;
+                self.has_turn.store(false, Ordering::Relaxed);
+                step
             } else {
                 futures::poll!(request.as_mut())
             };

@@ -184,7 +184,7 @@ impl Engine {
         budget.reserve(memory_estimate::for_parsing(&text)).await?;
         // No rate limit counts a subscription or a refused document, so a user could send these without end.
         if budget.owner.kind == OwnerKind::User || text.len() > CACHED_DOCUMENT_BYTES {
-            budget.become_heavy().await;
+            budget.take_turn().await;
         }
         let document = Document::parse(&self.schema, &text)?;
         let fast_publish = FastPublish::recognize(&document).map(Arc::new);
@@ -208,6 +208,9 @@ impl Engine {
                 let request_data = RequestData::new(call, Resume::Never);
                 let response =
                     Box::pin(self.executor.execute(request.data(request_data.clone()))).await;
+                if let Some(budget) = request_data.budget() {
+                    budget.take_turn_if_large().await;
+                }
                 let mut pages = request_data.take_pages();
                 let data = compat::complete_result(&selection.fields, response.data, &mut pages);
                 executed(data, selection.locate(response.errors), pages)

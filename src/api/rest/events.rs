@@ -109,7 +109,7 @@ pub async fn list_types(
     Parameters(page): Parameters<paging::PageParameters>,
 ) -> Result<Response> {
     let call = &request.call;
-    call.budget.become_heavy().await;
+    call.budget.take_turn().await;
     let catalogue = call.caller.organization.catalogue();
     let page = page.paginate(catalogue.list(), &link)?;
     call.budget

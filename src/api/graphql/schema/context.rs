@@ -13,6 +13,7 @@ use crate::event::EventId;
 use crate::feed;
 use crate::infra::error::{Error, Result};
 use crate::limits;
+use crate::resources::RequestBudget;
 use crate::service::Call;
 
 /// How a transport lets a subscription pick up where it left off, besides `since`.
@@ -45,6 +46,11 @@ impl RequestData {
             pages: Mutex::default(),
             feed_request: Mutex::default(),
         })
+    }
+
+    /// `None` without a token. Such a request can only introspect, and never waits while it does.
+    pub fn budget(&self) -> Option<&RequestBudget> {
+        self.call.as_ref().ok().map(|call| &*call.budget)
     }
 
     pub fn take_pages(&self) -> Pages {

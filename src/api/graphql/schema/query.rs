@@ -93,7 +93,7 @@ impl Query {
     /// The organization's catalogue, by name.
     async fn event_types(&self, ctx: &Context<'_>) -> Result<Vec<EventType>> {
         let call = call(ctx)?;
-        call.budget.become_heavy().await;
+        call.budget.take_turn().await;
         let catalogue = call.caller.organization.catalogue();
         let types = catalogue.list();
         reserve_event_types(ctx, &types).await?;
