@@ -21,6 +21,6 @@ def _lateness_p99_ms(secs: float) -> float:
 
 @contextmanager
 def idle_timer(secs: float) -> Iterator[Callable[[], float]]:
-    """Runs a timer that does no work, and gives a function that waits for its p99 lateness in ms."""
+    """Runs a timer that does no work. Gives a function that waits for its p99 lateness in ms."""
     with ThreadPoolExecutor(1) as pool:
         yield pool.submit(_lateness_p99_ms, secs).result
