@@ -22,28 +22,55 @@ create unlogged table feedgate.staged_events (
   request_id text,
   batch_id text,
   error json,
-  idempotency_key text
+  idempotency_key text,
+  to_users text[],
+  to_groups text[]
 );
 -- `check_producer` decides who may insert.
 grant insert on feedgate.staged_events to public;
 
--- Replacing the function keeps the grants that it has.
-create or replace function feedgate.publish(
+-- These repeat what `input` holds, so that an erasure can find them.
+alter table feedgate.outbox add column to_users text[], add column to_groups text[];
+alter table feedgate.outbox_rejects add column to_users text[], add column to_groups text[];
+
+-- A function cannot be given more parameters, so this makes a new one and copies the grants of the old one.
+alter function feedgate.publish rename to publish_without_recipients;
+
+create function feedgate.publish(
   organization text, event text, category text default null, group_id text default null,
   user_id text default null, data anycompatible default null::text, feeds text[] default null,
   device jsonb default null, "timestamp" timestamptz default null, level text default null,
   request_id text default null, batch_id text default null, error json default null,
-  idempotency_key text default null
+  idempotency_key text default null, to_users text[] default null, to_groups text[] default null
 ) returns void language plpgsql security invoker set search_path = pg_catalog, pg_temp as $$
 begin
   insert into feedgate.staged_events
   values (organization, event, category, group_id, user_id, coalesce(data::text, '{}')::json, feeds, device,
-          "timestamp", level, request_id, batch_id, error, idempotency_key);
+          "timestamp", level, request_id, batch_id, error, idempotency_key, to_users, to_groups);
+end $$;
+revoke all on function feedgate.publish from public;
+
+do $$
+declare
+  granted record;
+begin
+  for granted in
+    select case when grantee = 0 then 'public' else grantee::regrole::text end as role, is_grantable
+    from pg_proc, aclexplode(proacl) where oid = 'feedgate.publish_without_recipients'::regproc
+  loop
+    execute format('grant execute on function feedgate.publish to %s %s', granted.role,
+                   case when granted.is_grantable then 'with grant option' end);
+  end loop;
+  begin
+    drop function feedgate.publish_without_recipients;
+  exception when dependent_objects_still_exist then
+    -- A view or a function of the application is bound to it, and goes on using it.
+  end;
 end $$;
 
 -- A restore without privileges (`pg_restore --no-acl`) leaves every function executable by PUBLIC. So the
 -- privilege counts only if it was given to one of the caller's roles, or if the schema is open to PUBLIC
--- as well, which takes a deliberate GRANT.
+-- as well, which takes a deliberate GRANT. The trigger's argument is the function's name.
 create function feedgate.check_producer() returns trigger language plpgsql
 security invoker set search_path = pg_catalog, pg_temp as $$
 declare
@@ -51,15 +78,25 @@ declare
 begin
   if not exists (
     select from pg_proc p, aclexplode(coalesce(p.proacl, acldefault('f', p.proowner))) granted
-    where p.oid = 'feedgate.publish'::regproc
+    where p.oid = ('feedgate.' || tg_argv[0])::regproc
       and case when granted.grantee = public_role then has_schema_privilege('public', 'feedgate', 'usage')
                else pg_has_role(granted.grantee, 'usage') end)
   then
     raise insufficient_privilege using
-      message = 'permission denied for function publish',
-      hint = format('GRANT EXECUTE ON FUNCTION feedgate.publish TO %I', current_user);
+      message = 'permission denied for function ' || tg_argv[0],
+      hint = format('GRANT EXECUTE ON FUNCTION feedgate.%s TO %I', tg_argv[0], current_user);
   end if;
-  return null;
+  return new;
+end $$;
+
+-- Returns what the ids add to their event's size.
+create function feedgate.check_recipient_ids(field text, ids text[]) returns bigint language plpgsql strict as $$
+begin
+  if cardinality(ids) > 1000 or array_ndims(ids) > 1 then
+    perform feedgate.refuse(field, 'must be a list of at most 1,000 ids');
+  end if;
+  perform feedgate.check_name(field, coalesce(id, '')) from unnest(ids) id;
+  return (select sum(octet_length(id) + 24) from (select distinct unnest(ids)) given (id));
 end $$;
 
 -- The gateway validates every row again with the code behind all other ways in. The checks here exist
@@ -68,6 +105,7 @@ create function feedgate.check_event() returns trigger language plpgsql
 security definer set search_path = pg_catalog, pg_temp as $$
 declare
   envelope_bytes int;
+  recipient_bytes int := 0;
 begin
   -- After a restore, anyone could attach this function to a table whose columns have types of their own.
   if tg_table_schema <> 'feedgate' then
@@ -115,7 +153,12 @@ begin
   end if;
   perform feedgate.check_depth('data', new.data::text), feedgate.check_depth('error', new.error::text);
 
-  if octet_length(new.data::text) + coalesce(octet_length(new.error::text), 0) > 250000 then
+  if new.to_users is not null or new.to_groups is not null then
+    recipient_bytes := coalesce(feedgate.check_recipient_ids('to_users', new.to_users), 0)
+                     + coalesce(feedgate.check_recipient_ids('to_groups', new.to_groups), 0);
+  end if;
+
+  if octet_length(new.data::text) + coalesce(octet_length(new.error::text), 0) + recipient_bytes > 250000 then
     -- The values without white space, and the bytes that the envelope's keys, id and timestamp add to them.
     envelope_bytes := 187 + octet_length(regexp_replace(
       json_build_array(coalesce(new.level, 'INFO'), new.event, new.category, new.group_id, new.user_id,
@@ -125,7 +168,7 @@ begin
       envelope_bytes := envelope_bytes + 22
         + octet_length(json_build_array(new.device -> 'uid', new.device -> 'imei')::text);
     end if;
-    if envelope_bytes > 262144 then
+    if envelope_bytes + recipient_bytes > 262144 then
       perform feedgate.refuse('data', 'makes the envelope larger than 256 KiB');
     end if;
   end if;
@@ -134,23 +177,31 @@ end $$;
 
 create function feedgate.move_to_outbox() returns trigger language plpgsql
 security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off as $$
+declare
+  input text;
 begin
   if tg_table_schema <> 'feedgate' then
     raise insufficient_privilege using message = 'permission denied for function move_to_outbox';
   end if;
-  insert into feedgate.outbox (organization, user_id, group_id, device_uid, input)
-  values (new.organization, new.user_id, new.group_id, new.device ->> 'uid', json_build_object(
+  input := json_build_object(
     'event', new.event, 'category', new.category, 'groupId', new.group_id, 'userId', new.user_id,
     'feeds', new.feeds, 'device', new.device,
     'timestamp', to_char(new.occurred_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'),
     'level', new.level, 'requestId', new.request_id, 'batchId', new.batch_id, 'error', new.error,
-    'data', new.data, 'idempotencyKey', new.idempotency_key));
+    'data', new.data, 'idempotencyKey', new.idempotency_key);
+  -- Otherwise the keys are left out, so that a 0.1.0 node can drain the row during an upgrade.
+  if new.to_users is not null or new.to_groups is not null then
+    input := format('%s, "toUsers": %s, "toGroups": %s}', left(input, -1),
+                    to_json(coalesce(new.to_users, '{}')), to_json(coalesce(new.to_groups, '{}')));
+  end if;
+  insert into feedgate.outbox (organization, user_id, group_id, device_uid, input, to_users, to_groups)
+  values (new.organization, new.user_id, new.group_id, new.device ->> 'uid', input, new.to_users, new.to_groups);
   delete from feedgate.staged_events where ctid = new.ctid;
   return null;
 end $$;
 
 create trigger check_producer before insert on feedgate.staged_events
-  for each statement execute function feedgate.check_producer();
+  for each statement execute function feedgate.check_producer('publish');
 create trigger check_event before insert on feedgate.staged_events
   for each row execute function feedgate.check_event();
 create constraint trigger move_to_outbox after insert on feedgate.staged_events
@@ -161,10 +212,14 @@ alter table feedgate.staged_events
   enable always trigger check_event,
   enable always trigger move_to_outbox;
 
--- Gives back the one privilege that a restore without privileges takes away and no operator would grant.
+-- Gives back the one kind of privilege that a restore without privileges takes away and no operator would grant.
 create function feedgate.repair_privileges() returns void language plpgsql as $$
+declare
+  staging text;
 begin
-  if not has_table_privilege('public', 'feedgate.staged_events', 'insert') then
-    grant insert on feedgate.staged_events to public;
-  end if;
+  foreach staging in array array['feedgate.staged_events', 'feedgate.staged_members'] loop
+    if not has_table_privilege('public', staging, 'insert') then
+      execute format('grant insert on %s to public', staging);
+    end if;
+  end loop;
 end $$;

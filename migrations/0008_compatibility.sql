@@ -6,4 +6,4 @@ create table feedgate.compatibility (
   oldest_schema_version bigint not null,
   oldest_release text not null
 );
-insert into feedgate.compatibility values (true, 11, '0.2.0');
+insert into feedgate.compatibility values (true, 16, '0.2.0');

@@ -78,24 +78,3 @@ begin
   perform feedgate.repair_privileges();
   return feedgate.server_id();
 end $$;
-
--- `feedgate.append`, on the right server and at READ COMMITTED, still in one statement. `base` is null
--- where `append` returns no row.
-create procedure feedgate.append_batch(
-  server bigint, node text, random_half bytea, outbox_rows bigint[], keys uuid[],
-  organization_feeds bigint[], user_feeds bigint[], group_feeds bigint[], to_users boolean[], to_groups boolean[],
-  organizations text[], routes bytea[], tails text[],
-  out previous bigint, out base bigint, out originals uuid[]
-) language plpgsql as $$
-begin
-  if current_setting('transaction_isolation') <> 'read committed' then
-    -- The level can be set only at the start of a transaction.
-    commit;
-    set transaction isolation level read committed;
-  end if;
-  if feedgate.check_server(server) then
-    select * into previous, base, originals
-    from feedgate.append(node, random_half, outbox_rows, keys, organization_feeds, user_feeds, group_feeds,
-                         to_users, to_groups, organizations, routes, tails);
-  end if;
-end $$;

@@ -1,4 +1,4 @@
-//! The journal of changes to organizations, clients, revocations and webhooks, and of erasures.
+//! The journal of changes to organizations, clients, revocations, members and webhooks, and of erasures.
 //!
 //! Triggers write it, and number its rows without gaps. Every node follows it to keep its caches current.
 
@@ -17,6 +17,8 @@ pub enum Kind {
     Organization,
     Client,
     Revocation,
+    /// A user's groups. An empty key stands for any number of the organization's users.
+    Member,
     Webhook,
     Erasure,
 }
@@ -33,15 +35,44 @@ pub struct Change {
 pub struct ChangeKey(u64);
 
 impl ChangeKey {
-    /// `key` is the client's id, the revoked user's id, the event type's name, or else the organization's id again.
-    pub fn new(kind: Kind, organization: &str, key: &str) -> Self {
-        Self(FixedState::default().hash_one((kind, organization, key)))
+    pub fn of_client(organization: &str, id: &str) -> Self {
+        Self::new("client", organization, id)
+    }
+
+    pub fn of_user(organization: &str, id: &str) -> Self {
+        Self::new("user", organization, id)
+    }
+
+    /// The organization's settings, or its deletion.
+    pub fn of_settings(organization: &str) -> Self {
+        Self::new("settings", organization, "")
+    }
+
+    /// A change that concerns all of an organization's connections.
+    pub fn of_everyone(organization: &str) -> Self {
+        Self::new("everyone", organization, "")
+    }
+
+    fn new(about: &str, organization: &str, id: &str) -> Self {
+        Self(FixedState::default().hash_one((about, organization, id)))
     }
 }
 
 impl Change {
-    pub fn change_key(&self) -> ChangeKey {
-        ChangeKey::new(self.kind, &self.organization, &self.key)
+    /// `None` if no connection need be woken for it.
+    pub fn change_key(&self) -> Option<ChangeKey> {
+        let Self { kind, organization, key } = self;
+        match kind {
+            // For a change to the catalogue, the key is an event type's name instead.
+            Kind::Organization => {
+                (key == organization).then(|| ChangeKey::of_settings(organization))
+            }
+            Kind::Client => Some(ChangeKey::of_client(organization, key)),
+            Kind::Member if key.is_empty() => Some(ChangeKey::of_everyone(organization)),
+            Kind::Member | Kind::Revocation => Some(ChangeKey::of_user(organization, key)),
+            Kind::Erasure => Some(ChangeKey::of_everyone(organization)),
+            Kind::Webhook => None,
+        }
     }
 }
 

@@ -16,6 +16,8 @@ const MIB: usize = 1 << 20;
 
 pub const ENVELOPE: Limit =
     Limit::bytes("envelope", 256 * KIB, "makes the envelope larger than {}");
+/// What each of an event's further recipients counts for in [`ENVELOPE`], besides its id.
+pub const RECIPIENT_BYTES: usize = 24;
 pub const PAYLOAD_DEPTH: Limit = Limit::count("payload_depth", 64, "is nested more than {} deep");
 pub const EVENTS_PER_CALL: Limit = Limit::count("events_per_call", 1000, "at most {} per call");
 /// Filters, groups, devices and scopes.
@@ -24,6 +26,11 @@ pub const NAME_BYTES: usize = 255;
 pub const DESCRIPTION_BYTES: usize = 2000;
 pub const URL_BYTES: usize = 2048;
 pub const PAGE_SIZE: i64 = 500;
+pub const CONDITIONS: Limit = Limit::count("conditions", 16, "holds more than {} conditions");
+pub const CONDITION_BYTES: Limit = Limit::bytes("condition_bytes", 64 * KIB, "is larger than {}");
+/// Migration 0015 has the same number.
+pub const GROUPS_PER_MEMBER: Limit =
+    Limit::count("groups_per_member", 1000, "a user may be a member of at most {} groups");
 
 // Requests
 
@@ -36,6 +43,8 @@ pub const USER_BODY: Limit = Limit::bytes("request_body", 256 * KIB, "is larger 
 pub const ANONYMOUS_BODY: Limit = Limit::bytes("request_body", 128 * KIB, "is larger than {}");
 pub const TOKEN_FORM: Limit = Limit::bytes("request_body", 64 * KIB, "is larger than {}");
 pub const SOCKET_MESSAGE: Limit = Limit::bytes("socket_message", 256 * KIB, "is larger than {}");
+/// A request of up to this size that only acknowledges does not count against the rate limit.
+pub const FREE_ACKNOWLEDGEMENT_BYTES: usize = 4 * KIB;
 
 // GraphQL
 
@@ -65,7 +74,7 @@ pub const VARIABLE_VALUES: Limit =
 pub const OBJECT_FIELDS: usize = 10_000;
 pub const REPLY: Limit = Limit::bytes("reply", 64 * MIB, "asks for more than {} in one reply");
 pub const ENVELOPES_PER_MESSAGE: Limit =
-    Limit::count("envelopes_per_message", 16, "selects `data` more than {} times");
+    Limit::count("envelopes_per_message", 16, "selects `data` and `envelope` more than {} times");
 
 // Subscriptions
 
@@ -77,6 +86,10 @@ pub const CONSUMERS_PER_USER: Limit =
     Limit::count("consumers_per_user", 1000, "a user may have at most {} named positions");
 pub const CONSUMERS_PER_CLIENT: Limit =
     Limit::count("consumers_per_client", 100_000, "a client may have at most {} named positions");
+pub const CONSUMER_FILTER: Limit =
+    Limit::bytes("consumer_filter", 64 * KIB, "may have at most {} of filters");
+/// `pending` stops counting here.
+pub const PENDING_EVENTS: usize = 1000;
 /// Past these, a caller's least recently used ones are deleted.
 pub const UNNAMED_POSITIONS_PER_USER: usize = 2000;
 pub const UNNAMED_POSITIONS_PER_CLIENT: usize = 250_000;
@@ -85,6 +98,29 @@ pub const UNNAMED_POSITIONS_PER_CLIENT: usize = 250_000;
 
 pub const TYPES_PER_CALL: Limit = Limit::count("types_per_call", 1000, "at most {} per call");
 pub const EXAMPLE: Limit = Limit::bytes("example", 16 * KIB, "is larger than {}");
+pub const SCHEMA: Limit = Limit::bytes("schema", 32 * KIB, "is larger than {}");
+pub const SCHEMA_PARTS: Limit = Limit::count(
+    "schema_parts",
+    5000,
+    "has more than {} subschemas and listed values once its references are expanded",
+);
+pub const SCHEMA_DEPTH: Limit = Limit::count(
+    "schema_depth",
+    24,
+    "nests subschemas more than {} deep once its references are expanded",
+);
+pub const SCHEMA_PATTERNS: Limit = Limit::count("schema_patterns", 32, "has more than {} patterns");
+/// Each of these can double the work of what lies inside it.
+pub const SCHEMA_UNEVALUATED: Limit = Limit::count(
+    "schema_unevaluated",
+    3,
+    "nests unevaluatedProperties or unevaluatedItems more than {} deep",
+);
+pub const SCHEMA_COMBINATIONS: Limit = Limit::count(
+    "schema_combinations",
+    100_000,
+    "has more than {} combinations of its allOf, anyOf and oneOf",
+);
 pub const EVENT_TYPES: Limit = Limit::count("event_types", 5000, "a catalogue holds at most {}");
 pub const CATALOGUE_BYTES: Limit =
     Limit::bytes("catalogue_bytes", 16 * MIB, "a catalogue may take at most {}");
@@ -208,7 +244,8 @@ mod tests {
             REPLY, ENVELOPES_PER_MESSAGE, SUBSCRIPTIONS_PER_SOCKET, SUBSCRIPTIONS_PER_USER,
             CONSUMERS_PER_USER, CONSUMERS_PER_CLIENT, TYPES_PER_CALL, EXAMPLE, EVENT_TYPES,
             CATALOGUE_BYTES, CLIENTS, CLIENT_BYTES, WEBHOOKS_PER_CLIENT, WEBHOOKS, WEBHOOK_BYTES,
-            REVOKED_USERS,
+            REVOKED_USERS, CONDITIONS, CONDITION_BYTES, GROUPS_PER_MEMBER, CONSUMER_FILTER, SCHEMA,
+            SCHEMA_PARTS, SCHEMA_DEPTH, SCHEMA_PATTERNS, SCHEMA_UNEVALUATED, SCHEMA_COMBINATIONS,
         ];
         let is_definition = |line: &&str| line.starts_with("pub const") && line.contains(": Limit");
         assert_eq!(include_str!("limits.rs").lines().filter(is_definition).count(), limits.len());

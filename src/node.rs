@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
-use crate::access::{RateLimiter, Refresher, TokenSigner};
+use crate::access::{AccessCache, RateLimiter, Refresher, TokenSigner};
 use crate::infra::db::{self, Connector, Database, Pool, PoolSizes};
 use crate::infra::keys::{Keyring, MasterKey};
 use crate::log::retention_period::Retention;
@@ -98,10 +98,11 @@ impl Node {
         let pool_sizes = settings.database_connections;
         let history =
             Arc::new(History::new(&database, pool_sizes.history, resources.memory.clone()));
+        let access = Arc::new(AccessCache::default());
         let caches = Caches {
             status: Arc::default(),
-            access: Arc::default(),
-            tail: Arc::new(Tail::new(history.clone())),
+            tail: Arc::new(Tail::new(history.clone(), access.clone())),
+            access,
             connections: Arc::default(),
         };
         let mut loops = JoinSet::new();

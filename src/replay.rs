@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::access::Grant;
-use crate::event::{Event, EventId, Feed, Route};
+use crate::event::{Event, EventId, Feed, parse_time};
 use crate::infra::budget::{Owner, Reservation};
 use crate::infra::error::{Error, Result};
 use crate::limits;
@@ -29,11 +29,39 @@ impl Start {
     }
 }
 
+/// The events that reached the log in some period lie between these cursors.
+#[derive(Debug, Clone, Copy)]
+pub struct Period {
+    after: EventId,
+    before: EventId,
+}
+
+impl Period {
+    pub const ALL: Self = Self { after: EventId::MIN, before: EventId::MAX };
+
+    /// `from` is inclusive, and `to` is exclusive.
+    pub fn parse(from: Option<&str>, to: Option<&str>) -> Result<Self> {
+        let parse = |field, text: Option<&str>| {
+            text.map(parse_time).transpose().map_err(|cause| Error::invalid(field, cause))
+        };
+        let from = parse("from", from)?;
+        let to = parse("to", to)?;
+        if from.zip(to).is_some_and(|(from, to)| to < from) {
+            return Err(Error::invalid("to", "lies before from"));
+        }
+        Ok(Self {
+            after: from.map_or(EventId::MIN, EventId::before_time),
+            before: to.map_or(EventId::MAX, EventId::before_time),
+        })
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct PageSize(usize);
 
 impl PageSize {
     pub const ONE: Self = Self(1);
+    pub const MAX: Self = Self(limits::PAGE_SIZE as usize);
 
     pub fn new(limit: Option<i64>) -> Result<Self> {
         match limit.unwrap_or(100) {
@@ -49,10 +77,11 @@ impl PageSize {
 
 pub struct Query<'a> {
     pub start: Start,
+    pub period: Period,
     pub limit: PageSize,
     /// An event must be on all of these feeds. If the list is empty, all of the caller's feeds are read.
     pub feeds: &'a [Feed],
-    pub admits: &'a (dyn Fn(&Route) -> bool + Sync),
+    pub admits: &'a (dyn Fn(&Event) -> bool + Sync),
 }
 
 pub struct ReplayPage {
@@ -62,6 +91,8 @@ pub struct ReplayPage {
     pub resume_cursor: EventId,
     /// The memory that `events` hold.
     pub memory: Reservation,
+    /// The page is right only for a grant that reflects the access changes up to this number.
+    pub journal_number: i64,
 }
 
 impl ReplayPage {
@@ -71,10 +102,12 @@ impl ReplayPage {
 }
 
 pub async fn page(history: &History, caller: &Grant, query: Query<'_>) -> Result<ReplayPage> {
-    let Query { mut start, limit: PageSize(limit), feeds, admits } = query;
+    let Query { mut start, period, limit: PageSize(limit), feeds, admits } = query;
     let source = feeds.first().map_or_else(|| caller.feeds(), |feed| vec![*feed]);
-    let wanted = |event: &Route| {
-        feeds.iter().all(|feed| event.reaches(*feed)) && caller.sees(event) && admits(event)
+    let wanted = |event: &Event| {
+        feeds.iter().all(|feed| event.route.reaches(*feed))
+            && caller.sees(&event.route)
+            && admits(event)
     };
     let owner = caller.owner();
     let mut page = ReplayPage {
@@ -82,6 +115,7 @@ pub async fn page(history: &History, caller: &Grant, query: Query<'_>) -> Result
         has_more: true,
         resume_cursor: EventId::MIN,
         memory: history.memory().empty(owner),
+        journal_number: 0,
     };
     // The reply needs memory too, so a caller that has little to spare gets a short page.
     let max_page_bytes = (history.memory().spare(owner) / 4).clamp(1, PAGE_BYTES);
@@ -93,25 +127,28 @@ pub async fn page(history: &History, caller: &Grant, query: Query<'_>) -> Result
         // One more than the limit tells whether there is a next page.
         let step =
             if scanned_events == 0 { limit + 1 } else { (scanned_events * 2).clamp(64, SCAN_STEP) };
-        let all = Span::after(EventId::MIN, step, PAGE_BYTES);
+        let all = Span { before: period.before, ..Span::after(period.after, step, PAGE_BYTES) };
         let span = match start {
             Start::Oldest => all,
-            Start::Since(after) => Span { after, ..all },
-            Start::Before(before) => Span { before, newest_first: true, ..all },
+            Start::Since(since) => Span { after: since.max(all.after), ..all },
+            Start::Before(before) => {
+                Span { before: before.min(all.before), newest_first: true, ..all }
+            }
         };
         let (read, mut memory) = history.turn(owner).await?.read(&source, span).await?;
+        page.journal_number = read.journal_number;
         if let Start::Since(since) = start {
             since.check_not_after(read.latest)?;
-            read.check_kept(since)?;
+            read.check_kept(span.after)?;
         }
 
         // Retention is about to remove the events at or below the watermark, so they are not returned.
         for event in read.events.iter().filter(|event| event.id > read.watermark) {
-            if wanted(&event.route) {
+            if wanted(event) {
                 if page.events.len() == limit || page_bytes >= max_page_bytes {
                     return Ok(page);
                 }
-                page_bytes += event.envelope.len();
+                page_bytes += event.size();
                 page.memory.merge(memory.split_off(event.memory_bytes()));
                 page.events.push(event.clone());
                 page.resume_cursor = event.id;
@@ -121,7 +158,8 @@ pub async fn page(history: &History, caller: &Grant, query: Query<'_>) -> Result
             Start::Before(before) => {
                 read.cut_at.or(read.events.last().map(|last| last.id)).unwrap_or(before)
             }
-            _ => read.end().max(span.after).max(read.watermark),
+            Start::Since(since) => read.end().min(period.before).max(since).max(read.watermark),
+            Start::Oldest => read.end().min(period.before).max(read.watermark),
         };
         // Going back in time, nothing is left to show below the watermark.
         let has_passed_watermark = span.newest_first && end <= read.watermark;
@@ -133,7 +171,7 @@ pub async fn page(history: &History, caller: &Grant, query: Query<'_>) -> Result
         }
         start = if span.newest_first { Start::Before(end) } else { Start::Since(end) };
         scanned_events += read.events.len();
-        scanned_bytes += read.events.iter().map(|event| event.envelope.len()).sum::<usize>();
+        scanned_bytes += read.events.iter().map(|event| event.size()).sum::<usize>();
     }
     Ok(page)
 }

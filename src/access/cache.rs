@@ -1,4 +1,5 @@
-//! This node's copy of the organizations, clients and revocations, so that access checks need no query.
+//! This node's copy of the organizations, clients and revocations, and of its callers' stored groups,
+//! so that access checks need no query.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -8,14 +9,17 @@ use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 use parking_lot::RwLock;
 use sqlx::PgConnection;
+use tokio::sync::Notify;
 use uuid::Uuid;
 
 use super::client::{self, Client};
 use super::grant::Grant;
 use super::issuer::Issuer;
+use super::membership::{self, Membership, Memberships};
 use super::organization::{self, Organization};
 use super::revocation::{self, Revocations};
 use super::token::{Origin, Token, refused};
+use crate::infra::db::ServerId;
 use crate::infra::error::{Error, Result};
 use crate::journal::{Change, Kind};
 use crate::limits;
@@ -23,7 +27,10 @@ use crate::limits;
 #[derive(Default)]
 pub struct AccessCache {
     tables: RwLock<Tables>,
+    memberships: Arc<Memberships>,
+    /// It changes only while `tables` is locked for writing.
     journal_number: AtomicI64,
+    refreshed: Notify,
 }
 
 #[derive(Default)]
@@ -44,16 +51,38 @@ impl AccessCache {
         self.journal_number.load(Ordering::Acquire)
     }
 
+    /// Waits until this copy has every change up to `journal_number`.
+    pub async fn reach(&self, journal_number: i64) {
+        while self.journal_number() < journal_number {
+            let refreshed = self.refreshed.notified();
+            if self.journal_number() < journal_number {
+                refreshed.await;
+            }
+        }
+    }
+
+    fn set_journal_number(&self, journal_number: i64) {
+        self.journal_number.store(journal_number, Ordering::Release);
+        self.refreshed.notify_waiters();
+    }
+
     /// Replaces the whole copy. `journal_number` must have been read before this call.
-    pub async fn load_all(&self, db: &mut PgConnection, journal_number: i64) -> Result<()> {
+    pub async fn load_all(
+        &self,
+        db: &mut PgConnection,
+        server: ServerId,
+        journal_number: i64,
+    ) -> Result<()> {
         let clients = client::load(db, None).await?;
         let revocations = revocation::load(db, None).await?;
         let organizations = organization::load_all(db).await?;
+        membership::load(db, server, &self.memberships.all()).await?;
 
         let mut tables = Tables { loaded_at: journal_number, ..Tables::default() };
         tables.insert(organizations, clients, revocations);
-        *self.tables.write() = tables;
-        self.journal_number.store(journal_number, Ordering::Release);
+        let mut current = self.tables.write();
+        *current = tables;
+        self.set_journal_number(journal_number);
         Ok(())
     }
 
@@ -61,11 +90,13 @@ impl AccessCache {
     pub(super) async fn apply(
         &self,
         db: &mut PgConnection,
+        server: ServerId,
         changes: &[Change],
         journal_number: i64,
     ) -> Result<()> {
         let mut client_ids = Vec::new();
         let mut revoked = Vec::new();
+        let mut memberships = Vec::new();
         let mut changed_types = HashMap::<&str, Vec<&str>>::default();
         let mut with_changed_webhooks = HashSet::default();
         for change in changes {
@@ -76,6 +107,7 @@ impl AccessCache {
                         client_ids.push(id);
                     }
                 }
+                Kind::Member => memberships.extend(self.memberships.named_by(change)),
                 Kind::Revocation => revoked.push(change),
                 // For a change of settings the key is the organization's id, which does no harm here.
                 Kind::Organization => changed_types.entry(organization).or_default().push(key),
@@ -87,6 +119,7 @@ impl AccessCache {
         }
         let clients = client::load(db, Some(&client_ids)).await?;
         let revocations = revocation::load(db, Some(&revoked)).await?;
+        membership::load(db, server, &memberships).await?;
         let mut reloaded = Vec::new();
         for (&id, names) in &changed_types {
             let known =
@@ -113,7 +146,7 @@ impl AccessCache {
             tables.revocations.remove(&change.organization, &change.key);
         }
         tables.insert(organizations, clients, revocations);
-        self.journal_number.store(journal_number, Ordering::Release);
+        self.set_journal_number(journal_number);
         Ok(())
     }
 
@@ -142,12 +175,14 @@ impl AccessCache {
 
     /// A grant with all of the client's scopes. Its webhooks send under this grant.
     pub fn client_grant(&self, id: Uuid) -> Result<Grant> {
-        self.tables.read().client_grant(id)
+        let tables = self.tables.read();
+        tables.client_grant(id, self.journal_number())
     }
 
     /// The grant that a client would have if it were not suspended. Use it to measure lag, never to send.
     pub fn client_grant_if_resumed(&self, id: Uuid) -> Option<Grant> {
-        self.tables.read().client_grant_if_resumed(id).ok()
+        let tables = self.tables.read();
+        tables.client_grant_if_resumed(id, self.journal_number()).ok()
     }
 
     /// What `token` may do now. It fails if the token has expired or has been revoked.
@@ -156,9 +191,10 @@ impl AccessCache {
             return Err(refused("has expired"));
         }
         let tables = self.tables.read();
+        let journal_number = self.journal_number();
         let mut grant = match &token.origin {
             Origin::Client { id, scopes, .. } => {
-                let mut grant = tables.client_grant(*id)?;
+                let mut grant = tables.client_grant(*id, journal_number)?;
                 if let Some(scopes) = scopes {
                     grant.scopes = scopes.intersect(&grant.scopes);
                 }
@@ -169,7 +205,7 @@ impl AccessCache {
                 let current = organization.issuer.as_ref().filter(|it| it.is_same_provider(issuer));
                 let scopes =
                     current.ok_or_else(|| refused("is from a former issuer"))?.scopes.clone();
-                Grant { organization, client: None, user: None, scopes }
+                Grant { organization, client: None, user: None, scopes, journal_number }
             }
         };
         if let Some(user) = &token.user {
@@ -177,9 +213,19 @@ impl AccessCache {
             if revocation.is_some_and(|revocation| revocation.covers(&token.origin)) {
                 return Err(refused("has been revoked"));
             }
-            grant.user = Some(user.clone());
+            let with_stored_groups = token.membership.as_deref().and_then(Membership::user);
+            grant.user = Some(with_stored_groups.unwrap_or_else(|| user.clone()));
         }
         Ok(grant)
+    }
+
+    /// If `token` follows the stored members, this makes it hold its user's membership, and returns that.
+    pub fn add_membership(&self, token: &mut Token) -> Result<Option<Arc<Membership>>> {
+        if let Some(user) = token.user.as_ref().filter(|user| user.follows_members) {
+            let organization = self.grant(token)?.organization;
+            token.membership = Some(self.memberships.hold(&organization.id, &user.id));
+        }
+        Ok(token.membership.clone())
     }
 
     pub(super) fn find_issuer(
@@ -217,18 +263,19 @@ impl Tables {
         self.organizations.get(id).cloned().ok_or_else(|| refused("has no organization"))
     }
 
-    fn client_grant(&self, id: Uuid) -> Result<Grant> {
-        let grant = self.client_grant_if_resumed(id)?;
+    fn client_grant(&self, id: Uuid, journal_number: i64) -> Result<Grant> {
+        let grant = self.client_grant_if_resumed(id, journal_number)?;
         if grant.backend()?.suspended { Err(Error::Suspended) } else { Ok(grant) }
     }
 
-    fn client_grant_if_resumed(&self, id: Uuid) -> Result<Grant> {
+    fn client_grant_if_resumed(&self, id: Uuid, journal_number: i64) -> Result<Grant> {
         let client = self.clients.get(&id).ok_or_else(|| refused("belongs to a deleted client"))?;
         Ok(Grant {
             organization: self.organization(&client.organization)?,
             scopes: client.scopes.clone(),
             client: Some(client.clone()),
             user: None,
+            journal_number,
         })
     }
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::token::User;
+use super::user::User;
 use super::{Client, EnvelopeFormat, Organization, RateLimit};
 use crate::event::name::{Set, within};
 use crate::event::{Feed, Route, partner_envelope};
 use crate::infra::budget::{Owner, OwnerKind};
 use crate::infra::digest;
 use crate::infra::error::{Error, Problem, Result};
-use crate::journal::{ChangeKey, Kind};
+use crate::journal::ChangeKey;
 use crate::scope::Scopes;
 
 /// A caller's rights at this moment.
@@ -24,6 +24,8 @@ pub struct Grant {
     pub client: Option<Arc<Client>>,
     pub user: Option<Arc<User>>,
     pub scopes: Scopes,
+    /// It reflects every access change up to this number of the journal.
+    pub journal_number: i64,
 }
 
 /// Why an event is hidden from a caller.
@@ -58,9 +60,15 @@ impl Grant {
         }
         self.check_limits(event)?;
         let Some(user) = &self.user else { return Ok(()) };
-        let own = event.to_user && event.user_id.as_deref() == Some(&user.id);
-        let shared = event.to_group && within(Some(&user.groups), event.group_id.as_deref());
-        if own || shared { Ok(()) } else { Err(WhyHidden::Feeds) }
+        let is_on_a_feed = event.is_sent_to_user(&user.id) || event.is_sent_to_any(&user.groups);
+        if is_on_a_feed { Ok(()) } else { Err(WhyHidden::Feeds) }
+    }
+
+    /// Whether two grants of one token are sure to see the same events.
+    pub fn sees_the_same_as(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.organization, &other.organization)
+            && self.client.as_ref().map(Arc::as_ptr) == other.client.as_ref().map(Arc::as_ptr)
+            && self.user.as_ref().map(Arc::as_ptr) == other.user.as_ref().map(Arc::as_ptr)
     }
 
     fn reads(&self, event: &Route) -> bool {
@@ -74,10 +82,21 @@ impl Grant {
         }
     }
 
-    /// A limited client neither sees nor publishes events outside its limits.
+    /// A limited client publishes only events that it would see, and names no group but its own.
+    pub fn check_may_publish(&self, event: &Route) -> Result<(), WhyHidden> {
+        if !event.groups().all(|group| within(self.group_limit(), Some(group))) {
+            return Err(WhyHidden::Groups);
+        }
+        self.check_limits(event)
+    }
+
+    /// A limited client sees an event only if that names one of its groups, and one of its devices.
     #[inline]
     pub fn check_limits(&self, event: &Route) -> Result<(), WhyHidden> {
-        if !within(self.group_limit(), event.group_id.as_deref()) {
+        if self
+            .group_limit()
+            .is_some_and(|limit| !event.groups().any(|group| limit.contains(group)))
+        {
             Err(WhyHidden::Groups)
         } else if !within(self.device_limit(), event.device_uid.as_deref()) {
             Err(WhyHidden::Devices)
@@ -147,18 +166,16 @@ impl Grant {
         self.organization.owner(kind, self.subject())
     }
 
-    /// The changes that can end this grant, or that make its connection drop events. Any other change only
-    /// affects later events, and is noticed when the next one is sent.
+    /// The changes that can end this grant, change its feeds, or make its connection drop events. Any other
+    /// change only affects later events, and is noticed when the next one is sent.
     pub fn change_keys(&self) -> [ChangeKey; 3] {
         let organization = self.organization.id.as_str();
-        let erasure = ChangeKey::new(Kind::Erasure, organization, organization);
         let origin = match &self.client {
-            Some(client) => ChangeKey::new(Kind::Client, organization, &client.id.to_string()),
-            None => ChangeKey::new(Kind::Organization, organization, organization),
+            Some(client) => ChangeKey::of_client(organization, &client.id.to_string()),
+            None => ChangeKey::of_settings(organization),
         };
-        let revocation =
-            self.user.as_ref().map(|it| ChangeKey::new(Kind::Revocation, organization, &it.id));
-        [erasure, origin, revocation.unwrap_or(origin)]
+        let user = self.user.as_ref().map(|user| ChangeKey::of_user(organization, &user.id));
+        [ChangeKey::of_everyone(organization), origin, user.unwrap_or(origin)]
     }
 
     /// The memory of what the token itself brought. The client and the organization are shared.

@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 use super::cache::AccessCache;
 use super::issuer::MAX_TOKEN_AGE;
 use super::jwks::KeySets;
-use super::token::{Origin, Token, User, from_numeric_date, refused};
+use super::token::{Origin, Token, from_numeric_date, refused};
+use super::user::User;
 use crate::event::name;
 use crate::infra::error::Result;
 
@@ -65,7 +66,8 @@ pub(super) async fn verify(text: &str, access: &AccessCache, key_sets: &KeySets)
     }
     Ok(Token {
         origin: Origin::Issuer { organization, issuer, issued_at },
-        user: Some(User { id: id.into(), groups: groups.into() }.into()),
+        user: Some(User::new(id.into(), (!groups.is_empty()).then(|| groups.into())).into()),
+        membership: None,
         expires_at: expires_at.min(issued_at + MAX_TOKEN_AGE),
     })
 }

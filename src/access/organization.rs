@@ -160,10 +160,12 @@ pub async fn delete_revocations(db: &mut PgConnection, id: &str, rows: i64) -> R
     Ok(Step::after(deleted.rows_affected() as usize, rows))
 }
 
-/// Deletes a [locked](lock) organization whose clients are gone, with its catalogue and revocations.
+/// Deletes a [locked](lock) organization whose clients are gone, with its catalogue, members and revocations.
 pub async fn delete(db: &mut PgConnection, id: &str) -> Result<()> {
     for statement in [
         "delete from feedgate.event_types where organization = $1",
+        "delete from feedgate.schema_violations where organization = $1",
+        "delete from feedgate.members where organization = $1",
         "delete from feedgate.revocations where organization = $1",
         "delete from feedgate.organizations where id = $1",
     ] {

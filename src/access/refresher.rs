@@ -1,5 +1,4 @@
-//! The task that keeps the [`AccessCache`] up to date. It has its own connection, so a slow read of the
-//! access tables does not keep the node from reading events.
+//! The task that keeps the [`AccessCache`] up to date. It has its own connection, which is always ready.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -38,20 +37,17 @@ pub struct Refresher {
     outcomes: mpsc::UnboundedSender<Result<Changes>>,
 }
 
-/// Talks to the task. Its owner waits for one refresh to finish before it starts the next.
+/// Talks to the task.
 pub struct RefresherHandle {
     requests: mpsc::UnboundedSender<Refresh>,
     outcomes: mpsc::UnboundedReceiver<Result<Changes>>,
 }
 
 impl RefresherHandle {
-    pub fn start(&self, refresh: Refresh) {
-        // If the task has ended, `finished` says so.
+    /// Returns what changed, once the cache has it. It must not be cancelled.
+    pub async fn refresh(&mut self, refresh: Refresh) -> Result<Changes> {
+        // If the task has ended, there is no outcome.
         let _ = self.requests.send(refresh);
-    }
-
-    /// Waits for the refresh that was started, and returns what changed. It may be cancelled and called again.
-    pub async fn finished(&mut self) -> Result<Changes> {
         self.outcomes.recv().await.unwrap_or(Err(Error::Unavailable("This node is stopping.")))
     }
 }
@@ -110,7 +106,9 @@ impl Refresher {
                 return Ok(Changes::Unknown);
             }
             if let Changes::These(changes) = &changes {
-                cache.apply(&mut transaction, changes, refresh.journal_number).await?;
+                cache
+                    .apply(&mut transaction, refresh.server, changes, refresh.journal_number)
+                    .await?;
             }
             // The cache has moved on, so the changes must be reported even if this fails.
             let _ = transaction.commit().await;
@@ -124,7 +122,7 @@ impl Refresher {
         let load = self.connection.run_within(LOAD_ALL_TIMEOUT, async move |db| {
             let mut transaction = db::begin(db).await?;
             refresh.server.check(&mut transaction).await?;
-            cache.load_all(&mut transaction, refresh.journal_number).await?;
+            cache.load_all(&mut transaction, refresh.server, refresh.journal_number).await?;
             let _ = transaction.commit().await;
             Ok(())
         });

@@ -4,25 +4,21 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use compact_str::CompactString;
-use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::issuer::Issuer;
-use crate::event::name::Set;
+use super::membership::Membership;
+use super::user::User;
 use crate::infra::error::Error;
 use crate::scope::Scopes;
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct User {
-    pub id: CompactString,
-    pub groups: Set,
-}
 
 /// The signature is good. The access cache knows whether the token has been revoked since.
 #[derive(Clone)]
 pub struct Token {
     pub(super) origin: Origin,
     pub(super) user: Option<Arc<User>>,
+    /// For a user who follows the stored members, once the access cache has added it.
+    pub(super) membership: Option<Arc<Membership>>,
     pub expires_at: DateTime<Utc>,
 }
 

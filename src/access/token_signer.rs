@@ -11,7 +11,8 @@ use uuid::Uuid;
 use super::cache::AccessCache;
 use super::issuer_token;
 use super::jwks::KeySets;
-use super::token::{Origin, Token, User, from_numeric_date};
+use super::token::{Origin, Token, from_numeric_date};
+use super::user::User;
 use crate::infra::error::Result;
 use crate::scope::Scopes;
 
@@ -92,7 +93,7 @@ impl TokenSigner {
         };
         let Claims { client, scopes, user, change, exp } = claims;
         let origin = Origin::Client { id: client, scopes, change };
-        let token = Token { origin, user, expires_at: from_numeric_date(exp) };
+        let token = Token { origin, user, membership: None, expires_at: from_numeric_date(exp) };
         if token.user.is_none() && text.len() <= CACHED_TOKEN_BYTES {
             self.backend_tokens.insert(text.to_owned(), token.clone());
         }

@@ -14,7 +14,6 @@ use axum::response::{IntoResponse, Response};
 
 use super::body;
 use super::peer::Peer;
-use crate::access::Token;
 use crate::idempotency::{Effect, Key, Reply};
 use crate::infra::error::{Error, Result};
 use crate::infra::metrics::METRICS;
@@ -36,22 +35,23 @@ pub fn peer(head: &Parts) -> &Arc<Peer> {
     head.extensions.get().expect("the server adds it to every request")
 }
 
-/// Checks the token of an HTTP request, counts its connection against the caller's share, and counts the
-/// call against the rate limit.
-pub async fn authenticate(
-    gateway: &Arc<Gateway>,
-    head: &Parts,
-    body_bytes: usize,
-) -> Result<(Token, Call)> {
+/// Checks the token of an HTTP request, and counts its connection against the caller's share.
+pub async fn authenticate(gateway: &Arc<Gateway>, head: &Parts, body_bytes: usize) -> Result<Call> {
     let token = gateway.verify(authorization(&head.headers)).await?;
-    let call = Call::new(gateway.clone(), gateway.access.grant(&token)?.into());
+    let caller = gateway.access.grant(&token)?.into();
+    let call = Call::new(gateway.clone(), token, caller);
     let header_bytes: usize = head.headers.values().map(|value| value.len()).sum();
     let head_bytes = header_bytes + head.uri.query().map_or(0, str::len);
     peer(head)
         .identify(&gateway.resources, call.budget.owner, head_bytes.saturating_add(body_bytes))
         .await?;
-    gateway.rate_limiter.admit(&call.caller, 1).await?;
-    Ok((token, call))
+    Ok(call)
+}
+
+/// Counts a request as one call of the rate limit.
+pub async fn admit(call: Call) -> Result<Call> {
+    call.gateway.rate_limiter.admit(&call.caller, 1).await?;
+    Ok(call)
 }
 
 /// The length of a body, or the largest that it may be if the request does not say.

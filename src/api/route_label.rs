@@ -10,6 +10,8 @@ pub fn of(path: &str) -> &'static str {
         (Some("" | "console" | "assets"), _) => "playground",
         (Some("api"), Some("events")) => "events",
         (Some("api"), Some("event-types")) => "event_types",
+        (Some("api"), Some("consumers" | "acknowledge")) => "consumers",
+        (Some("api"), Some("members")) => "members",
         (Some("api"), Some("partner")) => "replay",
         (Some("api"), Some("webhooks")) => "webhooks",
         _ => "other",

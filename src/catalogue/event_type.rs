@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::schema::Schema;
 use crate::event::json::{self, Payload};
 use crate::event::limited_json;
 use crate::event::name;
@@ -13,7 +14,7 @@ use crate::limits;
 use crate::scope::{self, Scopes};
 
 /// An entry of the catalogue.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct EventType {
     pub name: String,
     pub category: String,
@@ -22,6 +23,8 @@ pub struct EventType {
     pub description: Option<String>,
     /// A sample of the event's `data`.
     pub example: Option<Box<RawValue>>,
+    /// Every published `data` must pass it.
+    pub schema: Option<Schema>,
     /// An event of this name but of another category also needs `<that category>:read`.
     #[serde(skip_serializing)]
     pub guards_other_categories: bool,
@@ -41,6 +44,7 @@ impl EventType {
             + self.scopes.stored_bytes()
             + self.description.as_ref().map_or(0, String::len)
             + self.example.as_ref().map_or(0, |example| example.get().len())
+            + self.schema.as_ref().map_or(0, |schema| schema.text().get().len())
     }
 }
 
@@ -55,27 +59,38 @@ pub struct EventTypeInput {
     pub scopes: Option<Vec<String>>,
     pub description: Option<String>,
     pub example: Option<Box<RawValue>>,
+    /// Left out, the entry keeps the schema that it has. A JSON null removes that.
+    #[serde(default, deserialize_with = "json::keep_null")]
+    pub schema: Option<Box<RawValue>>,
+}
+
+/// A valid entry that is not stored yet.
+pub struct Definition {
+    pub entry: EventType,
+    /// The input gave no `schema`, not even null.
+    pub keeps_schema: bool,
 }
 
 json::deserialize_from_object_only!(EventTypeInput, "an event type as a JSON object");
 
-pub fn validate(inputs: Vec<EventTypeInput>) -> Result<Vec<EventType>> {
+pub fn validate(inputs: Vec<EventTypeInput>) -> Result<Vec<Definition>> {
     limits::TYPES_PER_CALL.check("types", inputs.len())?;
     let mut seen = HashSet::new();
     let mut types = Vec::with_capacity(inputs.len());
     for (index, input) in inputs.into_iter().enumerate() {
+        let keeps_schema = input.schema.is_none();
         let entry = input.into_entry().map_err(|error| error.in_item("types", index))?;
         if !seen.insert(entry.name.clone()) {
             return Err(Error::invalid("name", "is given twice").in_item("types", index));
         }
-        types.push(entry);
+        types.push(Definition { entry, keeps_schema });
     }
     Ok(types)
 }
 
 impl EventTypeInput {
     fn into_entry(self) -> Result<EventType> {
-        let Self { name, category, scopes, description, example } = self;
+        let Self { name, category, scopes, description, example, schema } = self;
         name::check("name", &name, name::ascii)?;
         name::check("category", &category, name::ascii)?;
         name::check("description", description.as_deref().unwrap_or(""), name::description)?;
@@ -88,12 +103,14 @@ impl EventTypeInput {
             None => vec![scope::of_category(&category)].into(),
         };
         let example = example.map(compact_example).transpose()?;
+        let schema = schema.filter(|text| text.get() != "null").map(Schema::new).transpose()?;
         Ok(EventType {
             name,
             category,
             scopes,
             description,
             example,
+            schema,
             guards_other_categories: false,
         })
     }

@@ -1,10 +1,11 @@
-//! An organization's event types: the category of each, and the scopes that it takes to see it.
+//! An organization's event types: the category and the schema of each, and the scopes that it takes to see it.
 //!
 //! Every node holds every catalogue in memory. The journal names each entry that changes, and a node reads
 //! only those again. So a large catalogue does not delay other organizations' access changes.
 
 mod built_in;
 mod event_type;
+pub mod schema;
 
 use std::sync::Arc;
 
@@ -13,10 +14,10 @@ use foldhash::HashMap;
 use futures::TryStreamExt;
 use serde_json::value::RawValue;
 use sqlx::PgConnection;
-use sqlx::types::Json;
 
 pub use built_in::BuiltIn;
-pub use event_type::{EventType, EventTypeInput, validate};
+pub use event_type::{Definition, EventType, EventTypeInput, validate};
+use schema::Schema;
 
 use crate::infra::error::Result;
 use crate::limits;
@@ -24,6 +25,18 @@ use crate::limits;
 #[derive(Default, Clone)]
 pub struct Catalogue {
     types: HashMap<CompactString, Arc<EventType>>,
+}
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    organization: String,
+    name: String,
+    category: String,
+    scopes: Vec<String>,
+    description: Option<String>,
+    example: Option<String>,
+    schema: Option<String>,
+    guards_other_categories: bool,
 }
 
 impl Catalogue {
@@ -42,9 +55,9 @@ impl Catalogue {
     /// Every organization's catalogue. An organization with no event types has none.
     pub async fn load_all(db: &mut PgConnection) -> Result<HashMap<String, Self>> {
         let mut catalogues = HashMap::<String, Self>::default();
-        let mut rows = sqlx::query_as(include_str!("sql/select_types.sql")).fetch(db);
-        while let Some((organization, Json(entry))) = rows.try_next().await? {
-            catalogues.entry(organization).or_default().add(entry);
+        let mut rows = sqlx::query_as::<_, Row>(include_str!("sql/select_types.sql")).fetch(db);
+        while let Some(row) = rows.try_next().await? {
+            catalogues.entry(row.organization.clone()).or_default().add_row(row)?;
         }
         Ok(catalogues)
     }
@@ -64,12 +77,25 @@ impl Catalogue {
             include_str!("sql/select_types.sql"),
             "where organization = $1 and name = any($2)"
         );
-        let mut rows =
-            sqlx::query_as::<_, (String, _)>(statement).bind(organization).bind(names).fetch(db);
-        while let Some((_, Json(entry))) = rows.try_next().await? {
-            current.add(entry);
+        let mut rows = sqlx::query_as(statement).bind(organization).bind(names).fetch(db);
+        while let Some(row) = rows.try_next().await? {
+            current.add_row(row)?;
         }
         Ok(current)
+    }
+
+    fn add_row(&mut self, row: Row) -> Result<()> {
+        let damaged = |cause: serde_json::Error| sqlx::Error::Decode(cause.into());
+        self.add(EventType {
+            name: row.name,
+            category: row.category,
+            scopes: row.scopes.into(),
+            description: row.description,
+            example: row.example.map(RawValue::from_string).transpose().map_err(damaged)?,
+            schema: row.schema.map(Schema::stored).transpose().map_err(damaged)?,
+            guards_other_categories: row.guards_other_categories,
+        });
+        Ok(())
     }
 
     fn add(&mut self, entry: EventType) {
@@ -106,7 +132,14 @@ pub async fn store(db: &mut PgConnection, organization: &str, types: &[EventType
         .bind(Vec::from_iter(types.iter().map(|it| it.description.as_deref())))
         .bind(Vec::from_iter(types.iter().map(|it| it.example.as_deref().map(RawValue::get))))
         .bind(Vec::from_iter(types.iter().map(|it| it.guards_other_categories)))
+        .bind(Vec::from_iter(types.iter().map(|it| Some(it.schema.as_ref()?.text().get()))))
         .execute(db)
         .await?;
+    Ok(())
+}
+
+pub async fn delete(db: &mut PgConnection, organization: &str, name: &str) -> Result<()> {
+    let statement = "delete from feedgate.event_types where organization = $1 and name = $2";
+    sqlx::query(statement).bind(organization).bind(name).execute(db).await?;
     Ok(())
 }

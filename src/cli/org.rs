@@ -59,7 +59,7 @@ enum Action {
     },
     /// List the organizations, as one JSON object a line
     List,
-    /// Delete an organization for good, with its events, clients, webhooks, event types and positions
+    /// Delete an organization for good, with its events, clients, webhooks, event types, members and positions
     Delete {
         id: String,
         /// Confirm that this cannot be undone

@@ -42,7 +42,8 @@ pub struct Fields<'a> {
     pub device: Option<&'a Device>,
 }
 
-pub(super) fn encode(route: &Route, fields: &Fields) -> String {
+/// Returns the envelope, and where its `data` is in it.
+pub(super) fn encode(route: &Route, fields: &Fields) -> (String, Range<usize>) {
     let mut out = Vec::with_capacity(320 + fields.data.as_str().len());
     out.extend_from_slice(OPENING.as_bytes());
     for (key, value) in [
@@ -68,12 +69,13 @@ pub(super) fn encode(route: &Route, fields: &Fields) -> String {
     for part in [r#","error":"#, error, r#","data":"#, fields.data.as_str()] {
         out.extend_from_slice(part.as_bytes());
     }
+    let data = out.len() - fields.data.as_str().len()..out.len();
     if let Some(device) = fields.device {
         out.extend_from_slice(br#","device":"#);
         serde_json::to_writer(&mut out, device).expect("strings always serialize");
     }
     out.push(b'}');
-    String::from_utf8(out).expect("made of strings")
+    (String::from_utf8(out).expect("made of strings"), data)
 }
 
 /// Re-wraps a stored envelope for a partner, copying each value's bytes unchanged.

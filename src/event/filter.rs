@@ -1,6 +1,9 @@
-//! Filters by event type, category, group and device.
+//! Filters by event type, category, group and device, and by conditions on the envelope.
 
-use super::Route;
+use serde::{Deserialize, Serialize};
+
+use super::Event;
+use super::condition::Conditions;
 use super::name::{self, Set};
 use crate::infra::error::{Error, Result};
 
@@ -23,18 +26,29 @@ impl<'a> TypePattern<'a> {
     }
 }
 
-/// What a consumer asked for, as opposed to what it may see. An empty list filters nothing.
-#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize)]
+/// What a reader asked for, as opposed to what it may see. An empty list filters nothing.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Filter {
     pub types: Set,
     pub categories: Set,
     pub groups: Set,
     pub devices: Set,
+    #[serde(default, skip_serializing_if = "Conditions::is_empty")]
+    pub conditions: Conditions,
 }
 
-impl Filter {
-    /// A reader's filter. A list that is given but empty is a mistake, not "everything".
-    pub fn of_reader(types: Option<Vec<String>>, categories: Option<Vec<String>>) -> Result<Self> {
+/// The filter arguments of a subscription or of replay.
+#[derive(Default)]
+pub struct FilterInput {
+    pub types: Option<Vec<String>>,
+    pub categories: Option<Vec<String>>,
+    pub devices: Option<Vec<String>>,
+    pub conditions: Conditions,
+}
+
+impl FilterInput {
+    /// A list of names that is given but empty is a mistake, not "everything".
+    pub fn validate(self) -> Result<Filter> {
         let list = |field: &'static str, names: Option<Vec<String>>| match names {
             Some(names) if names.iter().all(String::is_empty) => Err(Error::InvalidFilter(
                 format!("{field} must not be empty; leave it out to receive everything."),
@@ -42,31 +56,54 @@ impl Filter {
             Some(names) => name::check_list(field, &names, |_| Ok(())).map(|()| names.into()),
             None => Ok(Set::default()),
         };
-        let types = list("types", types)?;
-        let categories = list("categories", categories)?;
-        Ok(Self { types, categories, ..Self::default() })
+        Ok(Filter {
+            types: list("types", self.types)?,
+            categories: list("categories", self.categories)?,
+            groups: Set::default(),
+            devices: list("devices", self.devices)?,
+            conditions: self.conditions,
+        })
+    }
+}
+
+impl Filter {
+    #[inline]
+    pub fn admits(&self, event: &Event) -> bool {
+        self.mismatch(event).is_none()
     }
 
+    /// The name of the first argument that excludes this event, or `None` if the event passes.
     #[inline]
-    pub fn admits(&self, route: &Route) -> bool {
-        self.mismatch(route).is_none()
-    }
-
-    /// The name of the first list that excludes this event, or `None` if the event passes.
-    #[inline]
-    pub fn mismatch(&self, route: &Route) -> Option<&'static str> {
+    pub fn mismatch(&self, event: &Event) -> Option<&'static str> {
+        let route = &event.route;
         let outside = |list: &Set, value| !list.is_empty() && !name::within(Some(list), value);
         if !self.types.is_empty() && !self.has_type(&route.name) {
             Some("types")
         } else if outside(&self.categories, Some(route.category.as_str())) {
             Some("categories")
-        } else if outside(&self.groups, route.group_id.as_deref()) {
+        } else if !self.groups.is_empty()
+            && !route.groups().any(|group| self.groups.contains(group))
+        {
             Some("groups")
         } else if outside(&self.devices, route.device_uid.as_deref()) {
             Some("devices")
+        } else if !self.conditions.hold_for(event) {
+            // This comes last, because it is the only test that parses the envelope.
+            Some("where")
         } else {
             None
         }
+    }
+
+    /// What stands for the filter in the key of a stored position, so it must not change.
+    pub fn key_text(&self) -> String {
+        let Self { types, categories, groups, devices, conditions } = self;
+        let lists = serde_json::json!({"categories": categories, "devices": devices, "groups": groups, "types": types});
+        lists.to_string() + conditions.text().unwrap_or_default()
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("a filter serializes")
     }
 
     /// Looks up the few patterns that could match this name, so a long list costs no more than a short one.
@@ -79,10 +116,8 @@ impl Filter {
     }
 
     pub fn stored_bytes(&self) -> usize {
-        [&self.types, &self.categories, &self.groups, &self.devices]
-            .map(Set::stored_bytes)
-            .iter()
-            .sum()
+        let lists = [&self.types, &self.categories, &self.groups, &self.devices];
+        lists.map(Set::stored_bytes).iter().sum::<usize>() + self.conditions.stored_bytes()
     }
 }
 
@@ -103,7 +138,7 @@ mod tests {
             ("alarm.sos", "Timer.sos", false),
         ] {
             let types = vec![pattern.to_owned(), "a".to_owned(), "alarm.z.*".to_owned()];
-            let filter = Filter::of_reader(Some(types), None).unwrap();
+            let filter = Filter { types: types.into(), ..Filter::default() };
             assert_eq!(filter.has_type(name), expected, "{pattern} {name}");
         }
     }

@@ -49,6 +49,13 @@ impl EventId {
         Self::from_tick(self.tick() - 1, 0xbfff_ffff_ffff_ffff)
     }
 
+    /// The cursor from which the next events are those that reached the log at `time` or later.
+    pub fn before_time(time: DateTime<Utc>) -> Self {
+        let has_fraction = !time.timestamp_subsec_nanos().is_multiple_of(1_000_000);
+        let milliseconds = time.timestamp_millis() + i64::from(has_fraction);
+        Self::from_tick(milliseconds.max(1) << 12, 0).just_before()
+    }
+
     pub fn encode(self, buffer: &mut [u8; 36]) -> &str {
         Uuid::from(self).hyphenated().encode_lower(buffer)
     }

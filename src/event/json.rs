@@ -1,5 +1,6 @@
 //! JSON text handled as text, so that key order and every number survive.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 
 use serde_json::value::RawValue;
@@ -62,7 +63,7 @@ pub enum PayloadError {
 }
 
 /// The bytes of valid JSON that lie outside its strings, with their offsets.
-fn outside_strings(json: &str) -> impl Iterator<Item = (usize, u8)> {
+pub(super) fn outside_strings(json: &str) -> impl Iterator<Item = (usize, u8)> {
     let bytes = json.as_bytes();
     let mut at = 0;
     std::iter::from_fn(move || {
@@ -75,7 +76,7 @@ fn outside_strings(json: &str) -> impl Iterator<Item = (usize, u8)> {
 }
 
 /// The offset just past the quote that closes the string whose content starts at `at`.
-fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
+pub(super) fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
     while let Some(skip) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
         if bytes[at + skip] == b'"' {
             return at + skip + 1;
@@ -88,6 +89,38 @@ fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
 /// No fewer than the number of values in this JSON text, at any depth. It is found without parsing.
 pub fn most_values(json: &str) -> usize {
     1 + memchr::memchr3_iter(b',', b'[', b'{', json.as_bytes()).count()
+}
+
+/// The text that a JSON string stands for. One with half a surrogate pair stands for none, and keeps its
+/// escapes.
+pub(super) fn unquote(quoted: &str) -> Cow<'_, str> {
+    let inside = quoted.get(1..quoted.len().saturating_sub(1)).unwrap_or_default();
+    if !inside.contains('\\') {
+        return inside.into();
+    }
+    serde_json::from_str::<String>(quoted).map_or(inside.into(), Cow::Owned)
+}
+
+/// A copy of compact JSON that serde_json can read. A number beyond the range of a float becomes the largest
+/// float, and a string with half a surrogate pair keeps its escapes as text.
+pub fn within_parser_limits(json: &str) -> Vec<u8> {
+    let mut out = Vec::with_capacity(json.len());
+    let mut token_start = 0;
+    for (at, byte) in outside_strings(json).filter(|(_, byte)| b"{}[],:".contains(byte)) {
+        let token = &json[token_start..at];
+        if token.starts_with('"') {
+            quote(&mut out, &unquote(token));
+        } else if let Ok(number) = token.parse::<f64>()
+            && number.is_infinite()
+        {
+            out.extend(format!("{:e}", f64::MAX.copysign(number)).bytes());
+        } else {
+            out.extend(token.bytes());
+        }
+        out.push(byte);
+        token_start = at + 1;
+    }
+    out
 }
 
 /// Appends `text` as a JSON string.
@@ -113,6 +146,13 @@ pub fn error_cause(error: &serde_json::Error) -> String {
     let message = error.to_string();
     let suffix = format!(" at line {} column {}", error.line(), error.column());
     message.strip_suffix(&suffix).unwrap_or(&message).to_owned()
+}
+
+/// For `#[serde(default, deserialize_with)]` on a field where a null is not the same as leaving it out.
+pub fn keep_null<'de, D: serde::Deserializer<'de>>(
+    field: D,
+) -> Result<Option<Box<RawValue>>, D::Error> {
+    serde::Deserialize::deserialize(field).map(Some)
 }
 
 /// Ends an array or an object whose every member was written with a comma after it.

@@ -57,6 +57,10 @@ impl Set {
         self.0.binary_search_by(|held| held.as_str().cmp(name)).is_ok()
     }
 
+    pub fn without(&self, name: &str) -> Self {
+        Self(self.0.iter().filter(|held| *held != name).cloned().collect())
+    }
+
     /// Whether the set holds the text of `start` followed by that of `end`.
     #[inline]
     pub fn contains_joined(&self, start: &str, end: &str) -> bool {

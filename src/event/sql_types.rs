@@ -10,7 +10,7 @@ use sqlx::postgres::{PgArgumentBuffer, PgHasArrayType, PgTypeInfo, PgValueRef};
 use sqlx::{Decode, Encode, Postgres, Type};
 use uuid::Uuid;
 
-use super::{EventId, name};
+use super::{Conditions, EventId, name};
 
 impl Type<Postgres> for EventId {
     fn type_info() -> PgTypeInfo {
@@ -45,5 +45,17 @@ impl Type<Postgres> for name::Set {
 impl Decode<'_, Postgres> for name::Set {
     fn decode(value: PgValueRef<'_>) -> Result<Self, BoxDynError> {
         <Vec<String> as Decode<Postgres>>::decode(value).map(Self::from)
+    }
+}
+
+impl Type<Postgres> for Conditions {
+    fn type_info() -> PgTypeInfo {
+        <String as Type<Postgres>>::type_info()
+    }
+}
+
+impl Decode<'_, Postgres> for Conditions {
+    fn decode(value: PgValueRef<'_>) -> Result<Self, BoxDynError> {
+        Ok(Self::parse(<&str as Decode<Postgres>>::decode(value)?)?)
     }
 }

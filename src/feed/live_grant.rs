@@ -12,8 +12,6 @@ use crate::poll::{Health, Status};
 pub struct LiveGrant {
     token: Token,
     grant: Arc<Grant>,
-    /// The access cache's journal number when `grant` was worked out.
-    journal_number: i64,
     /// The node's count of rewinds when the token was accepted.
     rewinds: u64,
 }
@@ -37,14 +35,17 @@ pub enum Interruption {
 
 impl LiveGrant {
     pub fn new(access: &AccessCache, status: &Status, token: Token) -> Result<Self> {
-        let journal_number = access.journal_number();
         let rewinds = status.rewinds();
-        Ok(Self { grant: access.grant(&token)?.into(), token, journal_number, rewinds })
+        Ok(Self { grant: access.grant(&token)?.into(), token, rewinds })
     }
 
     /// The grant as of the last [`check`](Self::check).
     pub fn grant(&self) -> &Arc<Grant> {
         &self.grant
+    }
+
+    pub fn token(&self) -> &Token {
+        &self.token
     }
 
     pub fn time_left(&self) -> Duration {
@@ -57,10 +58,10 @@ impl LiveGrant {
         access: &AccessCache,
         status: &Status,
     ) -> Result<Sending, Interruption> {
-        let journal_number = access.journal_number();
-        if journal_number != self.journal_number || Utc::now() >= self.token.expires_at {
+        if access.journal_number() != self.grant.journal_number
+            || Utc::now() >= self.token.expires_at
+        {
             self.grant = access.grant(&self.token).map_err(Interruption::Refused)?.into();
-            self.journal_number = journal_number;
         }
         if status.rewinds() != self.rewinds {
             return Err(Interruption::Unavailable);

@@ -1,45 +1,25 @@
-//! A position is the stored cursor from which a subscription resumes.
+//! The stored cursors from which one subscription resumes: its own unnamed position, its consumer's, or both.
 //!
-//! It moves only over events that the client has confirmed. The socket sends a ping after some events, and
-//! the client's pong confirms all of them.
+//! An unnamed position moves only over events that the client has confirmed. The socket sends a ping after
+//! some events, and the client's pong confirms all of them. With `ON_RECEIPT`, the consumer's position moves
+//! with it. Otherwise that one moves only when the application acknowledges.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use uuid::Uuid;
 
-use super::PositionStore;
-use super::position_limits;
-use super::position_table::NewPosition;
-use crate::access::Grant;
+use super::consumer::{Acknowledgement, OpenConsumer};
+use super::position_store::{PositionStore, TOUCH_INTERVAL};
 use crate::event::EventId;
-use crate::infra::db::Session;
-use crate::infra::error::Result;
-
-/// A position in use is written this often even if it has not moved, so that it never counts as unused.
-const TOUCH_INTERVAL: Duration = Duration::from_secs(6 * 3600);
-
-pub enum PositionName {
-    Consumer(String),
-    /// The id of the GraphQL operation. The `graphql-ws` library sends the same id again when it
-    /// reconnects.
-    Operation(Uuid),
-}
-
-impl PositionName {
-    pub(super) fn key(&self) -> String {
-        match self {
-            Self::Consumer(name) => format!("consumer {name}"),
-            Self::Operation(id) => format!("operation {id}"),
-        }
-    }
-}
 
 pub struct Position {
     store: Arc<PositionStore>,
-    key: Uuid,
-    is_named: bool,
+    unnamed_key: Option<Uuid>,
+    /// Boxed, because most subscriptions have none and there may be very many.
+    consumer: Option<Box<OpenConsumer>>,
+    acknowledgement: Acknowledgement,
     confirmed: EventId,
     /// The cursor that the unanswered ping will confirm. With no such ping, it equals `confirmed`.
     asked: EventId,
@@ -49,46 +29,47 @@ pub struct Position {
 }
 
 impl Position {
-    /// Fetches the position, or stores it if the caller has room for it.
-    pub(super) async fn open(
+    /// `start` is the cursor after which the subscription's events begin.
+    pub(super) fn new(
         store: &Arc<PositionStore>,
-        session: &Session,
-        caller: &Grant,
-        mut position: NewPosition,
-    ) -> Result<Self> {
-        let NewPosition { key, is_named, .. } = position;
-        if !is_named {
-            position_limits::trim_unnamed_sometimes(session, caller).await;
-        }
-        // This runs twice for a new name.
-        loop {
-            if let Some(confirmed) = store.open(position.clone()).await? {
-                return Ok(Self::new(store, key, is_named, confirmed));
-            }
-            Box::pin(position_limits::check_room_for_named(session, caller)).await?;
-            position.may_create = true;
-        }
-    }
-
-    fn new(store: &Arc<PositionStore>, key: Uuid, is_named: bool, confirmed: EventId) -> Self {
+        unnamed_key: Option<Uuid>,
+        mut consumer: Option<OpenConsumer>,
+        acknowledgement: Acknowledgement,
+        start: EventId,
+    ) -> Self {
         store.in_use.fetch_add(1, Ordering::Relaxed);
+        if let Some(consumer) = &mut consumer {
+            consumer.note_sent(start);
+        }
         Self {
             store: store.clone(),
-            key,
-            is_named,
-            confirmed,
-            asked: confirmed,
+            unnamed_key,
+            consumer: consumer.map(Box::new),
+            acknowledgement,
+            confirmed: start,
+            asked: start,
             has_unasked: false,
             saved_at: Instant::now(),
         }
     }
 
-    pub(super) fn confirmed(&self) -> EventId {
-        self.confirmed
+    fn consumer_key(&self) -> Option<Uuid> {
+        self.consumer.as_ref().map(|consumer| consumer.key.position)
     }
 
-    pub(super) fn note_sent(&mut self) {
-        self.has_unasked = true;
+    /// The keys of the rows that a confirmation moves.
+    #[inline]
+    fn confirmed_keys(&self) -> impl Iterator<Item = Uuid> + use<> {
+        let is_on_receipt = self.acknowledgement == Acknowledgement::OnReceipt;
+        self.unnamed_key.into_iter().chain(self.consumer_key().filter(|_| is_on_receipt))
+    }
+
+    #[inline]
+    pub(super) fn note_sent(&mut self, last: EventId) {
+        self.has_unasked = self.confirmed_keys().next().is_some();
+        if let Some(consumer) = &mut self.consumer {
+            consumer.note_sent(last);
+        }
     }
 
     pub fn needs_asking(&self) -> bool {
@@ -118,32 +99,48 @@ impl Position {
         } else if self.saved_at.elapsed() > TOUCH_INTERVAL {
             self.save(self.confirmed);
         }
+        if let Some(consumer) = &mut self.consumer
+            && self.acknowledgement == Acknowledgement::Explicit
+        {
+            consumer.note_quiet(&self.store, cursor);
+        }
     }
 
-    /// Stores the position again, for a server that may have missed the commit that created it.
+    /// Stores the positions again, for a server that may have missed the commits that created them.
     pub fn restore(&self) {
-        self.store.restore(self.key, self.is_named, self.confirmed);
+        if let Some(key) = self.unnamed_key {
+            self.store.restore(key, false, self.confirmed);
+        }
+        if let Some(consumer) = &self.consumer {
+            let cursor = match self.acknowledgement {
+                Acknowledgement::Explicit => consumer.cursor,
+                Acknowledgement::OnReceipt => self.confirmed,
+            };
+            self.store.restore(consumer.key.position, true, cursor);
+        }
     }
 
     fn save(&mut self, cursor: EventId) {
         self.confirmed = cursor;
         self.saved_at = Instant::now();
-        self.store.save(self.key, cursor);
+        for key in self.confirmed_keys() {
+            self.store.save(key, cursor);
+        }
     }
 
     /// The client has closed its connection on purpose, so it will probably never ask for an unnamed position
     /// again. But a phone does the same when it suspends a page, so the position is still kept for a day.
     pub fn close(&self) {
-        if !self.is_named {
-            self.store.save_now(self.key);
-            self.store.close(self.key);
+        if let Some(key) = self.unnamed_key {
+            self.store.save_now(key);
+            self.store.close(key);
         }
     }
 
     /// An unnamed position is deleted when the client unsubscribes. A consumer's position is kept.
     pub(super) fn complete(self) {
-        if !self.is_named {
-            self.store.delete(self.key);
+        if let Some(key) = self.unnamed_key {
+            self.store.delete(key);
         }
     }
 }
@@ -151,7 +148,9 @@ impl Position {
 impl Drop for Position {
     fn drop(&mut self) {
         self.store.in_use.fetch_sub(1, Ordering::Relaxed);
-        self.store.save_now(self.key);
+        for key in self.unnamed_key.into_iter().chain(self.consumer_key()) {
+            self.store.save_now(key);
+        }
     }
 }
 
@@ -174,7 +173,13 @@ mod tests {
     fn a_position_never_passes_an_event_that_the_client_has_not_received() {
         for seed in 0..500 {
             let mut rng = fastrand::Rng::with_seed(seed);
-            let mut position = Position::new(&Arc::default(), Uuid::nil(), false, id(0));
+            let mut position = Position::new(
+                &Arc::default(),
+                Some(Uuid::nil()),
+                None,
+                Acknowledgement::Explicit,
+                id(0),
+            );
             let mut tick = 0;
             let mut on_the_way = VecDeque::new();
             let mut is_ping_unanswered = false;
@@ -186,7 +191,7 @@ mod tests {
                     0 => {
                         tick += 1;
                         on_the_way.push_back(Message::Event(id(tick)));
-                        position.note_sent();
+                        position.note_sent(id(tick));
                     }
                     // An event that the filter leaves out.
                     1 => tick += 1,

@@ -10,7 +10,7 @@ use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
-use super::position_table::{self, NewPosition};
+use super::position_table::{self, NewPosition, QuietSpan};
 use crate::event::EventId;
 use crate::infra::db::{Database, Dedicated, OutageLog};
 use crate::infra::error::{Error, Result};
@@ -20,6 +20,9 @@ use crate::infra::error::{Error, Result};
 const MIN_SAVE_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_SAVE_INTERVAL: Duration = Duration::from_secs(10);
 const SAVE_INTERVAL_PER_POSITION: Duration = Duration::from_millis(2);
+
+/// A position in use is written this often even if it has not moved, so that it never counts as unused.
+pub(super) const TOUCH_INTERVAL: Duration = Duration::from_secs(6 * 3600);
 
 #[derive(Default)]
 pub struct PositionStore {
@@ -37,6 +40,8 @@ struct Pending {
     later: BTreeMap<Uuid, EventId>,
     /// Positions that go into the next write.
     urgent: BTreeMap<Uuid, EventId>,
+    /// These only save work, so they are not written again after a failure.
+    quiet_spans: BTreeMap<Uuid, QuietSpan>,
     closes: Vec<Uuid>,
     deletes: Vec<Uuid>,
     flushes: Vec<oneshot::Sender<()>>,
@@ -51,7 +56,12 @@ struct Open {
 
 impl Pending {
     fn has_writes(&self) -> bool {
-        self.opens.len() + self.urgent.len() + self.closes.len() + self.deletes.len() > 0
+        self.opens.len()
+            + self.urgent.len()
+            + self.quiet_spans.len()
+            + self.closes.len()
+            + self.deletes.len()
+            > 0
     }
 
     fn add_open(&mut self, position: NewPosition) -> &mut Open {
@@ -78,14 +88,28 @@ impl PositionStore {
     pub(super) async fn open(&self, position: NewPosition) -> Result<Option<EventId>> {
         let (reply, answer) = oneshot::channel();
         self.save_now(position.key);
-        self.pending.lock().add_open(position).replies.push(reply);
+        // A batch opens a position only once. So an open with another filter waits for the next batch.
+        loop {
+            {
+                let mut pending = self.pending.lock();
+                if pending
+                    .opens
+                    .get(&position.key)
+                    .is_none_or(|open| open.position.filter == position.filter)
+                {
+                    pending.add_open(position).replies.push(reply);
+                    break;
+                }
+            }
+            self.flush().await;
+        }
         self.wake.notify_one();
         answer.await.map_err(|_| Error::Unavailable("The position could not be stored."))
     }
 
     /// Stores a position again, unless the table still has it.
     pub(super) fn restore(&self, key: Uuid, is_named: bool, cursor: EventId) {
-        let position = NewPosition { key, is_named, start: cursor, may_create: true, holder: None };
+        let position = NewPosition { is_named, ..NewPosition::unnamed(key, cursor, None) };
         self.pending.lock().add_open(position).is_restore = true;
         self.wake.notify_one();
     }
@@ -94,11 +118,22 @@ impl PositionStore {
         keep_highest(&mut self.pending.lock().later, key, cursor);
     }
 
+    /// Moves a consumer's position with the next write, which is at most 100 ms away.
+    pub fn acknowledge(&self, key: Uuid, cursor: EventId) {
+        keep_highest(&mut self.pending.lock().urgent, key, cursor);
+    }
+
+    pub(super) fn save_quiet_span(&self, key: Uuid, span: QuietSpan) {
+        self.pending.lock().quiet_spans.insert(key, span);
+    }
+
     /// Writes this position now, if it is waiting: its client may be about to ask another node for it.
     pub(super) fn save_now(&self, key: Uuid) {
         let mut pending = self.pending.lock();
         if let Some(cursor) = pending.later.remove(&key) {
             keep_highest(&mut pending.urgent, key, cursor);
+        }
+        if pending.urgent.contains_key(&key) {
             self.wake.notify_one();
         }
     }
@@ -113,7 +148,7 @@ impl PositionStore {
         self.wake.notify_one();
     }
 
-    /// Resolves once the positions of the subscriptions dropped so far are committed.
+    /// Resolves once the acknowledgements so far, and the positions of dropped subscriptions, are committed.
     pub fn flush(&self) -> impl Future<Output = ()> + use<> {
         let (reply, answer) = oneshot::channel();
         self.pending.lock().flushes.push(reply);
@@ -176,6 +211,12 @@ async fn write(connection: &mut Dedicated, batch: &mut Pending) -> Result<()> {
     if !batch.urgent.is_empty() {
         let cursors = &batch.urgent;
         connection.read_committed(async move |db| position_table::save(db, cursors).await).await?;
+    }
+    if !batch.quiet_spans.is_empty() {
+        let spans = &batch.quiet_spans;
+        connection
+            .read_committed(async move |db| position_table::save_quiet_spans(db, spans).await)
+            .await?;
     }
     if !batch.closes.is_empty() {
         let keys = &batch.closes;

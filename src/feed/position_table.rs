@@ -7,7 +7,9 @@ use sqlx::PgConnection;
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use crate::event::{EventId, Feed};
+use super::target::Target;
+use crate::access::Grant;
+use crate::event::{EventId, Feed, Filter};
 use crate::infra::db::batch::Step;
 use crate::infra::error::Result;
 
@@ -20,6 +22,38 @@ pub(super) struct NewPosition {
     pub may_create: bool,
     /// `None` when a position is stored again after a failover.
     pub holder: Option<Holder>,
+    /// Only a named position has these two.
+    pub filter: Option<StoredFilter>,
+    /// The key that format 1 gave this consumer. If a row has it, the consumer takes over that row's cursor.
+    pub format_1_key: Option<Uuid>,
+}
+
+impl NewPosition {
+    pub fn unnamed(key: Uuid, start: EventId, holder: Option<Holder>) -> Self {
+        Self {
+            key,
+            is_named: false,
+            start,
+            may_create: true,
+            holder,
+            filter: None,
+            format_1_key: None,
+        }
+    }
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct StoredFilter {
+    pub json: String,
+    pub digest: Uuid,
+}
+
+/// A part of the log in which no event passes a consumer's filter.
+#[derive(Clone, Copy)]
+pub(super) struct QuietSpan {
+    pub filter_digest: Uuid,
+    pub after: EventId,
+    pub upto: EventId,
 }
 
 /// Whose position it is.
@@ -31,24 +65,39 @@ pub(super) struct Holder {
     pub consumer: Option<Consumer>,
 }
 
-/// What an operator is shown of a named position.
+impl Holder {
+    pub fn of(caller: &Grant, consumer: Option<Consumer>) -> Self {
+        Self {
+            organization: caller.organization.id.to_string(),
+            subject: caller.subject(),
+            consumer,
+        }
+    }
+}
+
+/// What its owner and an operator are shown of a named position.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Consumer {
     pub name: String,
     /// Such as `user "ada"` or `client "billing"`.
     pub caller: String,
+    pub target: Target,
+    /// The feeds that it read when it was last used.
     pub feeds: Vec<Feed>,
 }
 
 #[derive(sqlx::FromRow)]
 pub struct StoredConsumer {
+    pub key: Uuid,
     pub organization: String,
     #[sqlx(json)]
     pub consumer: Consumer,
     pub cursor: EventId,
+    /// No event for the consumer lies between `cursor` and this.
+    pub resume_cursor: EventId,
 }
 
-/// Returns the cursors by key. A position that is missing and may not be created is left out.
+/// Returns the cursors to resume from, by key. A position that is missing and may not be created is left out.
 pub(super) async fn open(
     db: &mut PgConnection,
     positions: &[&NewPosition],
@@ -62,6 +111,9 @@ pub(super) async fn open(
         .bind(Vec::from_iter(holders().map(|it| Some(it?.subject))))
         .bind(Vec::from_iter(holders().map(|it| it?.consumer.as_ref().map(Json))))
         .bind(Vec::from_iter(positions.iter().map(|it| it.may_create)))
+        .bind(Vec::from_iter(positions.iter().map(|it| Some(it.filter.as_ref()?.json.as_str()))))
+        .bind(Vec::from_iter(positions.iter().map(|it| Some(it.filter.as_ref()?.digest))))
+        .bind(Vec::from_iter(positions.iter().map(|it| it.format_1_key)))
         .fetch_all(db)
         .await?;
     Ok(stored.into_iter().collect())
@@ -71,6 +123,20 @@ pub(super) async fn save(db: &mut PgConnection, cursors: &BTreeMap<Uuid, EventId
     sqlx::query(include_str!("sql/save.sql"))
         .bind(Vec::from_iter(cursors.keys().copied()))
         .bind(Vec::from_iter(cursors.values().copied()))
+        .execute(db)
+        .await?;
+    Ok(())
+}
+
+pub(super) async fn save_quiet_spans(
+    db: &mut PgConnection,
+    spans: &BTreeMap<Uuid, QuietSpan>,
+) -> Result<()> {
+    sqlx::query(include_str!("sql/save_quiet_spans.sql"))
+        .bind(Vec::from_iter(spans.keys().copied()))
+        .bind(Vec::from_iter(spans.values().map(|span| span.filter_digest)))
+        .bind(Vec::from_iter(spans.values().map(|span| span.after)))
+        .bind(Vec::from_iter(spans.values().map(|span| span.upto)))
         .execute(db)
         .await?;
     Ok(())
@@ -114,7 +180,42 @@ pub async fn consumers_behind(
     before: EventId,
     count: i64,
 ) -> Result<Vec<StoredConsumer>> {
-    let statement = "select organization, consumer, cursor from feedgate.positions
-                     where consumer is not null and cursor < $1 order by used_at desc limit $2";
+    let statement = concat!(
+        include_str!("sql/select_consumers.sql"),
+        "and cursor < $1 order by used_at desc limit $2"
+    );
     Ok(sqlx::query_as(statement).bind(before).bind(count).fetch_all(db).await?)
+}
+
+/// About `count` of the caller's consumers, in the byte order of their names. `only` chooses one name, and
+/// `after` leaves out the names up to it.
+pub async fn consumers_of(
+    db: &mut PgConnection,
+    caller: &Grant,
+    only: Option<&str>,
+    after: Option<&str>,
+    count: i64,
+) -> Result<Vec<StoredConsumer>> {
+    let statement =
+        concat!(include_str!("sql/select_consumers.sql"), include_str!("sql/of_caller.sql"));
+    let query =
+        sqlx::query_as(statement).bind(caller.organization.id.as_str()).bind(caller.subject());
+    Ok(query.bind(only).bind(after).bind(count).fetch_all(db).await?)
+}
+
+/// The filter that a consumer was last used with.
+pub async fn filter_of(db: &mut PgConnection, key: Uuid) -> Result<Filter> {
+    let select = sqlx::query_scalar(
+        "select filter::json from feedgate.positions where key = $1 and filter is not null",
+    );
+    Ok(select.bind(key).fetch_optional(db).await?.map(|Json(filter)| filter).unwrap_or_default())
+}
+
+/// Deletes the caller's positions of this name, and returns how many there were.
+pub async fn delete_consumer(db: &mut PgConnection, caller: &Grant, name: &str) -> Result<usize> {
+    let statement = "delete from feedgate.positions
+                     where organization = $1 and subject = $2 and named and consumer ->> 'name' = $3";
+    let delete =
+        sqlx::query(statement).bind(caller.organization.id.as_str()).bind(caller.subject());
+    Ok(delete.bind(name).execute(db).await?.rows_affected() as usize)
 }

@@ -4,72 +4,44 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use super::position_table::{Consumer, Holder, NewPosition};
-use super::{Position, PositionName, PositionStore};
-use crate::access::Grant;
-use crate::event::{Event, EventId, Feed, Filter, name};
+use super::position::Position;
+use super::position_store::PositionStore;
+use super::start::SubscriptionRequest;
+use crate::access::{Grant, User};
+use crate::event::{Event, EventId, Feed, FeedKind, Filter, RequiredValues};
+use crate::infra::budget::Reservation;
 use crate::infra::db::Session;
-use crate::infra::digest;
 use crate::infra::error::{Error, Result};
 use crate::infra::metrics::METRICS;
 use crate::poll::Status;
 use crate::tail::{Progress, Reader, Tail};
 
-const BYTES_PER_FEED: usize = 400;
-
-#[derive(Debug, Clone, Copy)]
-pub enum Target {
-    One(Feed),
-    /// All that the caller may see.
-    Everything,
-}
-
-impl Target {
-    /// A user's feed, and whose it is: the token's own user unless one is named.
-    pub fn user(caller: &Grant, named: Option<String>) -> Result<(Self, String)> {
-        let own = || caller.user.as_ref().map(|user| user.id.to_string());
-        let user_id = named
-            .or_else(own)
-            .ok_or_else(|| Error::invalid("userId", "is required with a backend token"))?;
-        name::check("userId", &user_id, name::id)?;
-        Ok((Self::One(caller.user_feed(&user_id)?), user_id))
-    }
-
-    pub fn group(caller: &Grant, group_id: &str) -> Result<Self> {
-        name::check("groupId", group_id, name::id)?;
-        caller.group_feed(group_id).map(Self::One)
-    }
-}
-
-pub struct SubscriptionRequest {
-    pub target: Target,
-    /// Without a cursor, the subscription starts at the log's head.
-    pub since: Option<EventId>,
-    pub filter: Filter,
-    /// Keep a position under this name.
-    pub name: Option<PositionName>,
-}
-
-impl SubscriptionRequest {
-    /// About how much memory the subscription will hold, with a cache for each of its feeds.
-    pub fn memory_bytes(&self, caller: &Grant) -> usize {
-        let groups = match (self.target, &caller.user) {
-            (Target::Everything, Some(user)) => user.groups.len(),
-            _ => 0,
-        };
-        (1 + groups) * BYTES_PER_FEED + self.filter.stored_bytes()
-    }
-}
+const BYTES_PER_CACHE: usize = 480;
+const BYTES_PER_CONSUMER: usize = 128;
 
 pub struct Subscription {
     reader: Reader,
-    target: Target,
+    /// `None` for all that the caller may see.
+    feed: Option<Feed>,
     /// Boxed, because most subscriptions have none and there may be very many.
     filter: Option<Box<Filter>>,
     position: Option<Position>,
+    /// The user whose stored groups the feeds were chosen by, as of then.
+    member: Option<Arc<User>>,
 }
 
 impl Subscription {
+    /// About how much memory a subscription will hold, with its caches.
+    pub fn memory_bytes(request: &SubscriptionRequest, caller: &Grant) -> usize {
+        let reads_everything =
+            request.target.user_id.is_none() && request.target.group_id.is_none();
+        let groups =
+            caller.user.as_ref().filter(|_| reads_everything).map_or(0, |user| user.groups.len());
+        cache_bytes(1 + groups, request.filter.conditions.required_values())
+            + request.filter.stored_bytes()
+            + if request.consumer.is_some() { BYTES_PER_CONSUMER } else { 0 }
+    }
+
     /// `waker` is woken whenever there is something to [`poll`](Self::poll) for.
     pub async fn open(
         tail: &Arc<Tail>,
@@ -80,44 +52,64 @@ impl Subscription {
         request: SubscriptionRequest,
         waker: &Waker,
     ) -> Result<Self> {
-        let SubscriptionRequest { target, since, filter, name } = request;
-        let feeds = match target {
-            Target::One(feed) => vec![feed],
-            Target::Everything => caller.feeds(),
-        };
+        let feed = request.target.named_feeds(caller)?.pop();
+        let feeds = feed.map_or_else(|| caller.feeds(), |feed| vec![feed]);
         // The reader joins its feeds before the head is read. Their caches then reach back to the head,
         // and a subscription that starts there needs no read of the table.
-        let mut reader = Reader::new(tail.clone(), caller.owner(), &feeds, Some(waker));
+        let required = request.filter.conditions.required_values();
+        let mut reader = Reader::new(tail.clone(), caller.owner(), &feeds, required, Some(waker));
         let heads = status.sync().await?;
-        if let Some(since) = since {
-            since.check_not_after(heads.latest)?;
-            reader.skip_to(since);
+        if let Some(cursor) = request.given_cursor() {
+            cursor.check_not_after(heads.latest)?;
         }
-        let start = since.unwrap_or(heads.head);
-        let position = match name {
-            Some(name) => {
-                let key = position_key(caller, target, &filter, &name);
-                let holder = position_holder(caller, name, feeds);
-                let is_named = holder.consumer.is_some();
-                let position = NewPosition {
-                    key,
-                    is_named,
-                    start,
-                    may_create: !is_named,
-                    holder: Some(holder),
-                };
-                Some(Position::open(store, session, caller, position).await?)
-            }
-            None => None,
-        };
-        reader.skip_to(position.as_ref().map_or(start, Position::confirmed));
+        let (start, position) = request.start(store, session, caller, heads.head).await?;
+        reader.skip_to(start);
+
         METRICS.subscriptions.inc();
+        let depends_on_groups = feed.is_none_or(|feed| feed.kind == FeedKind::Group);
         Ok(Self {
             reader,
-            target,
-            filter: (filter != Filter::default()).then(|| filter.into()),
+            feed,
+            filter: (request.filter != Filter::default()).then(|| request.filter.into()),
             position,
+            member: caller.user.clone().filter(|user| user.follows_members && depends_on_groups),
         })
+    }
+
+    /// Changes the feeds if the caller's stored groups have changed. `memory` is the subscription's reservation.
+    ///
+    /// It fails if the caller has left the subscription's group, or if there is no memory for further feeds.
+    #[inline]
+    pub fn follow_groups(
+        &mut self,
+        caller: &Grant,
+        waker: &Waker,
+        memory: &mut Reservation,
+    ) -> Result<()> {
+        let Some((before, now)) = self.member.as_mut().zip(caller.user.as_ref()) else {
+            return Ok(());
+        };
+        if Arc::ptr_eq(before, now) {
+            return Ok(());
+        }
+        let feeds = caller.feeds();
+        match self.feed {
+            Some(feed) if feeds.contains(&feed) => {}
+            Some(_) => return Err(Error::NotFound("group")),
+            None => {
+                let required =
+                    self.filter.as_ref().and_then(|filter| filter.conditions.required_values());
+                let other_bytes =
+                    memory.amount().saturating_sub(cache_bytes(1 + before.groups.len(), required));
+                if !memory.try_resize(other_bytes + cache_bytes(feeds.len(), required)) {
+                    return Err(memory.budget().refuse());
+                }
+                let gained_after = now.gained_groups_after(before).unwrap_or_default();
+                self.reader = self.reader.with_feeds(&feeds, required, waker, gained_after);
+            }
+        }
+        *before = now.clone();
+        Ok(())
     }
 
     /// Hands the next events that `caller` may see to `send`, until it breaks. See [`Reader::poll_read`].
@@ -129,26 +121,25 @@ impl Subscription {
         may_fetch: bool,
         mut send: impl FnMut(&Event) -> ControlFlow<()>,
     ) -> Poll<Result<Progress>> {
-        let target = self.target;
+        let feed = self.feed;
         let filter = self.filter.as_deref();
         let mut sent = 0;
-        let progress = self.reader.poll_read(cx, may_fetch, |event| {
-            let route = &event.route;
-            let is_on_feed = match target {
-                Target::One(feed) => route.reaches(feed),
-                Target::Everything => true,
-            };
-            if is_on_feed && caller.sees(route) && filter.is_none_or(|filter| filter.admits(route))
-            {
-                sent += 1;
-                return send(event);
+        let mut last_sent = EventId::MIN;
+        let progress = self.reader.poll_read(cx, may_fetch, caller.journal_number, |event| {
+            let is_wanted = feed.is_none_or(|feed| event.route.reaches(feed))
+                && caller.sees(&event.route)
+                && filter.is_none_or(|filter| filter.admits(event));
+            if !is_wanted {
+                return ControlFlow::Continue(());
             }
-            ControlFlow::Continue(())
+            sent += 1;
+            last_sent = event.id;
+            send(event)
         });
         if sent > 0 {
             METRICS.events_sent.inc_by(sent);
             if let Some(position) = &mut self.position {
-                position.note_sent();
+                position.note_sent(last_sent);
             }
         }
         progress
@@ -171,31 +162,10 @@ impl Subscription {
     }
 }
 
-/// A position belongs to one caller, one feed, one filter and one name. The key is stored, so it must not change.
-fn position_key(
-    caller: &Grant,
-    target: Target,
-    filter: &Filter,
-    name: &PositionName,
-) -> uuid::Uuid {
-    let feed_key = match target {
-        Target::One(feed) => feed.key,
-        Target::Everything => 0,
-    };
-    digest::of([
-        caller.subject().to_string(),
-        feed_key.to_string(),
-        serde_json::json!(filter).to_string(),
-        name.key(),
-    ])
-}
-
-fn position_holder(caller: &Grant, name: PositionName, feeds: Vec<Feed>) -> Holder {
-    let consumer = match name {
-        PositionName::Consumer(name) => Some(Consumer { name, caller: caller.to_string(), feeds }),
-        PositionName::Operation(_) => None,
-    };
-    Holder { organization: caller.organization.id.to_string(), subject: caller.subject(), consumer }
+/// A narrowed cache also holds its path.
+fn cache_bytes(feeds: usize, required: Option<RequiredValues>) -> usize {
+    Reader::most_caches(feeds, required)
+        * (BYTES_PER_CACHE + required.map_or(0, |it| it.path.len()))
 }
 
 impl Drop for Subscription {

@@ -29,6 +29,8 @@ pub struct Appended {
     pub server: ServerId,
     /// No event has a tick between this one and the batch.
     pub previous_tick: i64,
+    /// The number of the last access change when the batch was appended.
+    pub journal_number: i64,
     pub events: Vec<Arc<Event>>,
 }
 
@@ -50,8 +52,18 @@ struct Batch<'a> {
     outbox_rows: Option<&'a [i64]>,
 }
 
+/// What `feedgate.append_batch` returns.
+#[derive(sqlx::FromRow)]
+struct Outputs {
+    previous: Option<i64>,
+    base: Option<i64>,
+    originals: Option<Originals>,
+    journal: Option<i64>,
+}
+
 struct Assigned {
     previous_tick: i64,
+    journal_number: i64,
     ids: Vec<Published>,
 }
 
@@ -99,7 +111,7 @@ impl Appender {
                 }
                 outcome => outcome,
             });
-        let Some(Assigned { previous_tick, ids }) = assigned.await? else {
+        let Some(Assigned { previous_tick, journal_number, ids }) = assigned.await? else {
             return Err(Error::Conflict("These outbox rows were already taken.".into()));
         };
         let fresh = drafts.into_iter().zip(&ids).filter(|(_, id)| !id.duplicate);
@@ -116,7 +128,7 @@ impl Appender {
                 .add(run.len() as u64);
         }
         // If the channel is full, the poller reads these events from the table instead.
-        let _ = self.appended.try_send(Appended { server, previous_tick, events });
+        let _ = self.appended.try_send(Appended { server, previous_tick, journal_number, events });
         Ok(ids)
     }
 }
@@ -131,8 +143,16 @@ async fn call_append_batch(db: &mut PgConnection, batch: Batch<'_>) -> Result<Op
     // The second half of a random UUID already has the variant bits that an id needs.
     let (_, random_half) = Uuid::new_v4().as_u64_pair();
     let has_keys = drafts.iter().any(|draft| draft.key.is_some());
+    let mut recipient_events = Vec::new();
+    let mut recipient_feeds = Vec::new();
+    for (place, draft) in (1_i32..).zip(drafts) {
+        recipient_feeds.extend_from_slice(draft.route.recipient_feeds());
+        recipient_events.resize(recipient_feeds.len(), place);
+    }
+    let has_recipients = !recipient_feeds.is_empty();
     let query = sqlx::query_as(
-        "call feedgate.append_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, null, null, null)",
+        "call feedgate.append_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15,
+                                    null, null, null, null)",
     )
     .bind(server)
     .bind(node)
@@ -146,15 +166,24 @@ async fn call_append_batch(db: &mut PgConnection, batch: Batch<'_>) -> Result<Op
     .bind(column(drafts, |route| route.to_group))
     .bind(column(drafts, |route| route.organization.as_str()))
     .bind(Vec::from_iter(drafts.iter().map(|draft| super::route_column::pack(&draft.route, draft.size()))))
-    .bind(Vec::from_iter(drafts.iter().map(Draft::after_id)));
+    .bind(Vec::from_iter(drafts.iter().map(Draft::after_id)))
+    .bind(has_recipients.then_some(recipient_events))
+    .bind(has_recipients.then_some(recipient_feeds));
     // `fetch_all` reads on to the server's "ready", which only follows the commit.
-    let mut rows: Vec<(Option<i64>, Option<i64>, Option<Originals>)> = query.fetch_all(db).await?;
-    let Some((Some(previous_tick), Some(base), originals)) = rows.pop() else { return Ok(None) };
+    let Some(Outputs {
+        previous: Some(previous_tick),
+        base: Some(base),
+        originals,
+        journal: Some(journal_number),
+    }) = query.fetch_all(db).await?.pop()
+    else {
+        return Ok(None);
+    };
 
     let id = |index: usize| {
         let original = originals.as_ref().and_then(|originals| originals[index]);
         let assigned = EventId::from_tick(base + 1 + index as i64, random_half);
         Published { event_id: original.unwrap_or(assigned), duplicate: original.is_some() }
     };
-    Ok(Some(Assigned { previous_tick, ids: (0..drafts.len()).map(id).collect() }))
+    Ok(Some(Assigned { previous_tick, journal_number, ids: (0..drafts.len()).map(id).collect() }))
 }

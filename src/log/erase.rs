@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
-use super::read::unpack;
+use super::read::damaged;
+use super::route_column;
 use crate::event::name::{Set, within};
 use crate::event::{EventId, Feed, Route};
 use crate::infra::db::batch::Step;
@@ -30,13 +31,46 @@ impl Selection {
             && within(self.group_limit.as_ref(), group)
             && within(self.device_limit.as_ref(), device)
     }
+
+    /// Who is taken off the events that only name them as a further recipient.
+    pub fn recipient(&self) -> Option<Recipient<'_>> {
+        self.user_id
+            .as_deref()
+            .map(Recipient::User)
+            .or(self.group_id.as_deref().map(Recipient::Group))
+    }
+
+    /// Whether the recipient is taken off an event that has this user, group and device. The selection's other
+    /// fields must match.
+    pub fn covers_recipient_of(&self, [user, group, device]: [Option<&str>; 3]) -> bool {
+        match self.recipient() {
+            Some(Recipient::User(id)) => self.covers([Some(id), group, device]),
+            Some(Recipient::Group(id)) => self.covers([user, Some(id), device]),
+            None => false,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Recipient<'a> {
+    User(&'a str),
+    Group(&'a str),
+}
+
+impl Recipient<'_> {
+    pub(super) fn feed(self, organization: &str) -> Feed {
+        match self {
+            Self::User(id) => Feed::user(organization, id),
+            Self::Group(id) => Feed::group(organization, id),
+        }
+    }
 }
 
 /// The part of the log that an erasure has still to look through.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Remainder {
-    after: EventId,
-    upto: EventId,
+    pub(super) after: EventId,
+    pub(super) upto: EventId,
 }
 
 impl Remainder {
@@ -60,7 +94,8 @@ pub async fn delete_batch(
     };
     let mut chosen = Vec::new();
     for (id, packed) in candidates {
-        let Route { organization, user_id, group_id, device_uid, .. } = unpack(&packed)?.0;
+        let Route { organization, user_id, group_id, device_uid, .. } =
+            route_column::unpack_without_recipients(&packed).ok_or_else(damaged)?;
         if organization == selection.organization
             && selection.covers([&user_id, &group_id, &device_uid].map(Option::as_deref))
         {
@@ -70,9 +105,7 @@ pub async fn delete_batch(
     let Some((first, last)) = chosen.iter().min().zip(chosen.iter().max()) else {
         return Ok((chosen, step));
     };
-    // The range tells Postgres which partitions to look in.
-    let delete =
-        "delete from feedgate.events where id = any($1) and id between $2 and $3 returning id";
+    let delete = include_str!("sql/erase_events.sql");
     let erased =
         sqlx::query_scalar(delete).bind(&chosen).bind(first).bind(last).fetch_all(db).await?;
     Ok((erased, step))
@@ -85,7 +118,7 @@ pub async fn announce(db: &mut PgConnection, organization: &str) -> Result<()> {
     Ok(())
 }
 
-/// An event's id and packed route.
+/// An event's id, and enough of its packed route to hold all but its further recipients.
 type Candidate = (EventId, Vec<u8>);
 
 async fn next_by_id(
@@ -97,7 +130,8 @@ async fn next_by_id(
     let unseen = &ids[ids.partition_point(|id| *id <= remainder.after)..];
     let batch = &unseen[..unseen.len().min(rows as usize)];
     remainder.after = batch.last().copied().unwrap_or(remainder.after);
-    let query = sqlx::query_as("select id, route from feedgate.events where id = any($1)");
+    let query =
+        sqlx::query_as("select id, substr(route, 1, 1600) from feedgate.events where id = any($1)");
     Ok((query.bind(batch).fetch_all(db).await?, Step::after(batch.len(), rows)))
 }
 
@@ -116,7 +150,7 @@ async fn next_of_feed(
     // Writing `= any(array[..])` and naming the feed in ORDER BY makes the planner use the feed's index
     // instead of walking the primary key.
     let statement = format!(
-        "select id, route from feedgate.events
+        "select id, substr(route, 1, 1600) from feedgate.events
          where {column} = any(array[$1]) and id > $2 and id <= $3 order by {column}, id limit $4"
     );
     let candidates: Vec<Candidate> = sqlx::query_as(sqlx::AssertSqlSafe(statement))

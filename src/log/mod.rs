@@ -1,4 +1,4 @@
-//! The event log, and the only module that touches its table.
+//! The event log, and the only module that touches its tables.
 //!
 //! Ids rise in commit order, so a reader that asks for `id > cursor` never skips an event.
 
@@ -9,6 +9,7 @@ mod heads;
 mod history_pool;
 pub mod partitions;
 mod read;
+pub mod recipients;
 pub mod remove_expired;
 pub mod retention_period;
 mod route_column;

@@ -23,6 +23,9 @@ const BEGIN: &str = "begin isolation level read committed read only;
 /// sqlx never yields while rows keep arriving. So a read lets other tasks run after this many bytes.
 const YIELD_AFTER_BYTES: usize = 128 * 1024;
 
+/// The queries for a page cut each route to this length.
+const ROUTE_BYTES_IN_PAGE: usize = 1600;
+
 pub struct Page {
     pub events: Vec<Arc<Event>>,
     /// If the page reached one of its limits, its last event. There may be more events beyond it.
@@ -33,6 +36,17 @@ pub struct Page {
     pub watermark: EventId,
     /// The highest cursor that we can have handed out. A higher one is invalid.
     pub latest: EventId,
+    /// The number of the last access change when the page was read. No event may be sent before the access
+    /// cache has reached it.
+    pub journal_number: i64,
+}
+
+/// An event that a page's query has found.
+struct Found {
+    id: EventId,
+    /// `None` if the event is too large to come with that query.
+    event: Option<Arc<Event>>,
+    size: usize,
 }
 
 impl Page {
@@ -49,6 +63,15 @@ impl Page {
         Ok(())
     }
 
+    /// Reads the row that `sql/and_last_row.sql` adds.
+    fn set_last_row(&mut self, packed: &[u8]) -> Result<()> {
+        let (journal_number, rest) = packed.split_first_chunk().ok_or_else(damaged)?;
+        let (head, bounds) = rest.split_first_chunk().ok_or_else(damaged)?;
+        self.journal_number = i64::from_be_bytes(*journal_number);
+        self.head = Uuid::from_bytes(*head).into();
+        self.set_bounds(bounds)
+    }
+
     fn set_bounds(&mut self, packed: &[u8]) -> Result<()> {
         let ([watermark, latest], []) = packed.as_chunks() else { return Err(damaged()) };
         [self.watermark, self.latest] = [watermark, latest].map(|id| Uuid::from_bytes(*id).into());
@@ -60,17 +83,29 @@ impl Page {
 fn statement(feeds: &[Feed], newest_first: bool) -> &'static str {
     use FeedKind::{AboutGroup, Group, Organization, User};
 
+    macro_rules! joined {
+        ($($file:literal),+) => {
+            concat!($(include_str!(concat!("sql/", $file)),)+ include_str!("sql/and_last_row.sql"))
+        };
+    }
+
     let kind = feeds.first().map(|feed| feed.kind);
     match (kind, newest_first) {
-        (_, false) if feeds.len() > 1 => include_str!("sql/read_user_and_groups.sql"),
-        (_, true) if feeds.len() > 1 => include_str!("sql/read_user_and_groups_newest_first.sql"),
-        (None, _) => include_str!("sql/read_log.sql"),
-        (Some(Organization), false) => include_str!("sql/read_organization.sql"),
-        (Some(Organization), true) => include_str!("sql/read_organization_newest_first.sql"),
-        (Some(User), false) => include_str!("sql/read_user.sql"),
-        (Some(User), true) => include_str!("sql/read_user_newest_first.sql"),
-        (Some(Group | AboutGroup), false) => include_str!("sql/read_group.sql"),
-        (Some(Group | AboutGroup), true) => include_str!("sql/read_group_newest_first.sql"),
+        (_, false) if feeds.len() > 1 => joined!("read_user_and_groups.sql", "and_recipients.sql"),
+        (_, true) if feeds.len() > 1 => {
+            joined!("read_user_and_groups_newest_first.sql", "and_recipients_newest_first.sql")
+        }
+        (None, _) => joined!("read_log.sql"),
+        (Some(Organization), false) => joined!("read_organization.sql"),
+        (Some(Organization), true) => joined!("read_organization_newest_first.sql"),
+        (Some(User), false) => joined!("read_user.sql", "and_recipients.sql"),
+        (Some(User), true) => {
+            joined!("read_user_newest_first.sql", "and_recipients_newest_first.sql")
+        }
+        (Some(Group | AboutGroup), false) => joined!("read_group.sql", "and_recipients.sql"),
+        (Some(Group | AboutGroup), true) => {
+            joined!("read_group_newest_first.sql", "and_recipients_newest_first.sql")
+        }
     }
 }
 
@@ -108,44 +143,47 @@ pub async fn read(
         head: EventId::MIN,
         watermark: EventId::MIN,
         latest: EventId::MIN,
+        journal_number: 0,
     };
-    let mut large = Vec::new();
-    let mut large_bytes = 0;
+    let mut found = Vec::with_capacity(span.max_events);
     let mut bytes_read = 0;
     while let Some(row) = rows.try_next().await? {
         let packed = row.try_get_unchecked(1)?;
-        // The last row is not an event. It has no id, and holds the log's head and the bounds.
         let Some(id) = row.try_get_unchecked(0)? else {
-            let (head, bounds) = <[u8]>::split_first_chunk(packed).ok_or_else(damaged)?;
-            page.head = Uuid::from_bytes(*head).into();
-            page.set_bounds(bounds)?;
+            page.set_last_row(packed)?;
             continue;
         };
-        if page.cut_at.is_some() {
-            continue;
-        }
-        match row.try_get_unchecked(2)? {
-            Some(envelope) => {
-                page.events.push(decode(id, packed, envelope)?);
-                yield_now_and_then(&mut bytes_read, envelope).await;
-            }
-            None => {
-                let (_, envelope_bytes) = unpack(packed)?;
-                large.push(id);
-                large_bytes += envelope_bytes;
-            }
-        }
-        let is_full =
-            page.events.len() + large.len() == span.max_events || large_bytes >= span.max_bytes;
-        page.cut_at = is_full.then_some(id);
+        let size = route_column::size(packed).ok_or_else(damaged)?;
+        let is_small = size <= max_small_bytes && packed.len() < ROUTE_BYTES_IN_PAGE;
+        let envelope = row.try_get_unchecked::<Option<&str>, _>(2)?.filter(|_| is_small);
+        let event = envelope.map(|envelope| decode(id, packed, envelope)).transpose()?;
+        found.push(Found { id, event, size });
+        yield_now_and_then(&mut bytes_read, envelope.map_or(0, str::len)).await;
     }
     drop(rows);
 
+    // The events of further recipients come after the others, and an event may be among both.
+    found.sort_by(|left, right| span.compare(left.id, right.id));
+    found.dedup_by_key(|found| found.id);
+    let mut large = Vec::new();
+    let mut large_bytes = 0;
+    for Found { id, event, size } in found {
+        match event {
+            Some(event) => page.events.push(event),
+            None => {
+                large.push(id);
+                large_bytes += size;
+            }
+        }
+        if page.events.len() + large.len() == span.max_events || large_bytes >= span.max_bytes {
+            page.cut_at = Some(id);
+            break;
+        }
+    }
+
     if !large.is_empty() {
         page.events.extend(events_by_id(&mut transaction, server, &large).await?);
-        page.events.sort_by(|left, right| {
-            if span.newest_first { right.id.cmp(&left.id) } else { left.id.cmp(&right.id) }
-        });
+        page.events.sort_by(|left, right| span.compare(left.id, right.id));
         // Retention may have removed some of them between the two queries, so the watermark is read again.
         let bounds = sqlx::query_scalar::<_, Vec<u8>>("select feedgate.bounds($1)").bind(&keys);
         page.set_bounds(&bounds.fetch_one(&mut *transaction).await?)?;
@@ -166,15 +204,16 @@ pub async fn events_by_id(
     let mut events = Vec::with_capacity(ids.len());
     let mut bytes_read = 0;
     while let Some(row) = rows.try_next().await? {
+        let packed: &[u8] = row.try_get(1)?;
         let envelope = row.try_get(2)?;
-        events.push(decode(row.try_get(0)?, row.try_get(1)?, envelope)?);
-        yield_now_and_then(&mut bytes_read, envelope).await;
+        events.push(decode(row.try_get(0)?, packed, envelope)?);
+        yield_now_and_then(&mut bytes_read, packed.len() + envelope.len()).await;
     }
     Ok(events)
 }
 
-async fn yield_now_and_then(bytes_read: &mut usize, envelope: &str) {
-    *bytes_read += envelope.len();
+async fn yield_now_and_then(bytes_read: &mut usize, bytes: usize) {
+    *bytes_read += bytes;
     if *bytes_read > YIELD_AFTER_BYTES {
         *bytes_read = 0;
         tokio::task::yield_now().await;
@@ -183,14 +222,14 @@ async fn yield_now_and_then(bytes_read: &mut usize, envelope: &str) {
 
 #[inline]
 fn decode(id: EventId, packed: &[u8], envelope: &str) -> Result<Arc<Event>> {
-    Ok(Arc::new(Event::new(id, unpack(packed)?.0, envelope.into())))
+    Ok(Arc::new(Event::new(id, unpack(packed)?, envelope.into())))
 }
 
 #[inline]
-pub(super) fn unpack(packed: &[u8]) -> Result<(Route, usize)> {
+pub(super) fn unpack(packed: &[u8]) -> Result<Route> {
     route_column::unpack(packed).ok_or_else(damaged)
 }
 
-fn damaged() -> Error {
+pub(super) fn damaged() -> Error {
     sqlx::Error::Decode("a row of feedgate.events is not as the gateway wrote it".into()).into()
 }

@@ -33,6 +33,11 @@ impl Progress {
     }
 }
 
+/// The cursor after which every event is still kept.
+pub async fn oldest_cursor(db: &mut PgConnection) -> Result<EventId> {
+    Ok(Progress::load(db).await?.marked_to)
+}
+
 /// Marks the oldest events that are past retention.
 pub async fn mark_expired(db: &mut PgConnection, retention: Retention, rows: i64) -> Result<Step> {
     let horizon = cursor_at_age(db, retention.period()).await?;

@@ -1,5 +1,7 @@
 //! Which part of the log a page covers, and how much memory it can take.
 
+use std::cmp::Ordering;
+
 use crate::event::{Event, EventId};
 use crate::limits;
 
@@ -25,6 +27,11 @@ impl Span {
 
     pub const fn after(after: EventId, max_events: usize, max_bytes: usize) -> Self {
         Self { after, before: EventId::MAX, newest_first: false, max_events, max_bytes }
+    }
+
+    /// The order in which the page lists two events.
+    pub(super) fn compare(&self, left: EventId, right: EventId) -> Ordering {
+        if self.newest_first { right.cmp(&left) } else { left.cmp(&right) }
     }
 
     /// The memory of the largest page that this span can give.

@@ -15,7 +15,7 @@ use crate::infra::db::batch::Step;
 use crate::infra::error::Result;
 use crate::journal;
 use crate::log::retention_period::Retention;
-use crate::log::{partitions, remove_expired};
+use crate::log::{partitions, recipients, remove_expired};
 use crate::publish::outbox;
 use crate::service::erase;
 use crate::webhook::cleanup;
@@ -30,6 +30,7 @@ pub enum Job {
     DropPartitions,
     DeleteEvents,
     Deliveries,
+    Recipients,
     Erasures,
     DeletedWebhooks,
     EventKeys,
@@ -37,6 +38,7 @@ pub enum Job {
     IdempotentRequests,
     Positions,
     OutboxRejects,
+    SchemaViolations,
     Revocations,
     Journal,
     RateWindows,
@@ -56,12 +58,13 @@ pub struct Progress {
 }
 
 impl Job {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 17] = [
         Self::AddPartitions,
         Self::MarkEvents,
         Self::DropPartitions,
         Self::DeleteEvents,
         Self::Deliveries,
+        Self::Recipients,
         Self::Erasures,
         Self::DeletedWebhooks,
         Self::EventKeys,
@@ -69,6 +72,7 @@ impl Job {
         Self::IdempotentRequests,
         Self::Positions,
         Self::OutboxRejects,
+        Self::SchemaViolations,
         Self::Revocations,
         Self::Journal,
         Self::RateWindows,
@@ -82,6 +86,8 @@ impl Job {
             Self::DropPartitions => "drop_partitions",
             Self::DeleteEvents => "delete_events",
             Self::Deliveries => "deliveries",
+            Self::Recipients => "recipients",
+            Self::SchemaViolations => "schema_violations",
             Self::Erasures => "erasures",
             Self::DeletedWebhooks => "deleted_webhooks",
             Self::EventKeys => "event_keys",
@@ -102,7 +108,8 @@ impl Job {
             | Self::MarkEvents
             | Self::DropPartitions
             | Self::DeleteEvents
-            | Self::Deliveries => retention.interval(),
+            | Self::Deliveries
+            | Self::Recipients => retention.interval(),
             Self::Erasures | Self::DeletedWebhooks => FOLLOW_UP_INTERVAL,
             _ => 10 * retention.interval(),
         }
@@ -126,6 +133,10 @@ impl Job {
                 let removed_to = remove_expired::removed_to(db, retention).await?;
                 cleanup::delete_expired(db, removed_to, delivery, rows).await
             }
+            Self::Recipients => {
+                let removed_to = remove_expired::removed_to(db, retention).await?;
+                recipients::delete_expired(db, removed_to, event, rows).await
+            }
             Self::Erasures => erase::continue_abandoned(db, rows).await,
             Self::DeletedWebhooks => cleanup::delete_orphans(db, None, rows).await,
             Self::EventKeys => remove_expired::forget_keys(db, event, rows).await,
@@ -133,6 +144,9 @@ impl Job {
             Self::IdempotentRequests => idempotency::delete_expired(db, time, rows).await,
             Self::Positions => position_table::delete_expired(db, rows).await,
             Self::OutboxRejects => outbox::EXPIRED_REJECTS.delete_batch(db, page, rows).await,
+            Self::SchemaViolations => {
+                outbox::violations::EXPIRED.delete_batch(db, page, rows).await
+            }
             Self::Revocations => access::EXPIRED_REVOCATIONS.delete_batch(db, page, rows).await,
             Self::Journal => journal::EXPIRED_CHANGES.delete_batch(db, page, rows).await,
             Self::RateWindows => access::EXPIRED_WINDOWS.delete_batch(db, page, rows).await,

@@ -1,11 +1,13 @@
 //! The task that polls.
+//!
+//! It adds an event to the tail only once the access cache has every change that came before that event.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
 use tokio::sync::mpsc;
-use tokio::time::{MissedTickBehavior, interval, timeout};
+use tokio::time::{MissedTickBehavior, interval};
 
 use super::status::{RunningPoll, Status, Update};
 use crate::access::{AccessCache, Refresh, RefresherHandle};
@@ -20,9 +22,6 @@ use crate::tail::{Advance, Follower, Tail};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const POLL_TIMEOUT: Duration = Duration::from_secs(4);
-/// A poll applies access changes before it reads the events that came after them. If the refresh takes
-/// longer than this, the log is read meanwhile.
-const REFRESH_WAIT: Duration = Duration::from_millis(100);
 
 /// What the poller keeps up to date.
 #[derive(Clone)]
@@ -44,8 +43,6 @@ pub struct Poller {
     own_batches: mpsc::Receiver<Appended>,
     /// What the last poll found. After a failover, it is all that is known of the previous server.
     last_seen: Option<PreviousServer>,
-    /// A poll that found journal changes. It counts as successful only once the access cache has them.
-    awaiting_refresh: Option<(RunningPoll, Heads)>,
 }
 
 impl Poller {
@@ -66,7 +63,6 @@ impl Poller {
             connection: Dedicated::new(database, POLL_TIMEOUT),
             own_batches,
             last_seen: None,
-            awaiting_refresh: None,
         };
         let asked_at = Instant::now();
         let heads = poller.adopt_server().await?;
@@ -86,64 +82,36 @@ impl Poller {
                         continue;
                     }
                 }
-                changes = self.refresher.finished(), if self.awaiting_refresh.is_some() => {
-                    let outcome = self.finish_refresh(changes);
-                    let _ = self.status.outages.note(outcome);
-                }
                 () = self.status.poll_wanted.notified(), if !self.status.outages.is_failing() => {}
                 _ = ticks.tick() => self.follower.tail.evict(),
             }
-            let outcome = if self.awaiting_refresh.is_some() {
-                self.poll_log_only().await
-            } else {
-                self.poll().await
-            };
-            // A poll that still waits for its refresh has not shown that an outage is over.
-            if outcome.is_err() || self.awaiting_refresh.is_none() {
-                let _ = self.status.outages.note(outcome);
-            }
+            let outcome = self.poll().await;
+            let _ = self.status.outages.note(outcome);
         }
     }
 
     async fn poll(&mut self) -> Result<()> {
         let poll = self.status.begin_poll();
-        let heads = match self.read_heads_or_change_server().await {
-            Ok(heads) => heads,
-            Err(error) => {
-                self.finish_poll(poll, Err(error.clone()));
-                return Err(error);
-            }
+        let heads = self.read_heads_and_refresh().await;
+        self.finish_poll(poll, heads.clone());
+        self.follow_log(heads?.head).await
+    }
+
+    async fn read_heads_and_refresh(&mut self) -> Result<Heads> {
+        let heads = match self.read_heads().await? {
+            Some(heads) => heads,
+            None => self.change_server().await?,
         };
         if heads.journal > self.access.journal_number() {
-            self.refresher.start(Refresh {
+            let refresh = Refresh {
                 server: heads.server,
                 journal_number: heads.journal,
                 is_from_scratch: false,
-            });
-            self.awaiting_refresh = Some((poll, heads));
-            if let Ok(changes) = timeout(REFRESH_WAIT, self.refresher.finished()).await {
-                self.finish_refresh(changes)?;
-            }
-        } else {
-            self.finish_poll(poll, Ok(heads));
+            };
+            let changes = self.refresher.refresh(refresh).await?;
+            self.announce_changes(changes);
         }
-        self.follow_log(heads.head).await
-    }
-
-    /// Keeps events coming while a slow refresh runs. A failover is dealt with once that has ended.
-    async fn poll_log_only(&mut self) -> Result<()> {
-        match self.read_heads().await? {
-            Some(heads) => self.follow_log(heads.head).await,
-            None => Ok(()),
-        }
-    }
-
-    fn finish_refresh(&mut self, changes: Result<Changes>) -> Result<()> {
-        let outcome = changes.map(|changes| self.announce_changes(changes));
-        if let Some((poll, heads)) = self.awaiting_refresh.take() {
-            self.finish_poll(poll, outcome.clone().map(|()| heads));
-        }
-        outcome
+        Ok(heads)
     }
 
     fn finish_poll(&self, poll: RunningPoll, outcome: Result<Heads>) {
@@ -164,13 +132,6 @@ impl Poller {
         }
         self.remember(&heads, asked_at);
         Ok(Some(heads))
-    }
-
-    async fn read_heads_or_change_server(&mut self) -> Result<Heads> {
-        match self.read_heads().await? {
-            Some(heads) => Ok(heads),
-            None => self.change_server().await,
-        }
     }
 
     fn remember(&mut self, heads: &Heads, asked_at: Instant) {
@@ -220,12 +181,9 @@ impl Poller {
                 "The database's address leads to more than one server.",
             ));
         }
-        self.refresher.start(Refresh {
-            server,
-            journal_number: heads.journal,
-            is_from_scratch: true,
-        });
-        self.refresher.finished().await?;
+        self.refresher
+            .refresh(Refresh { server, journal_number: heads.journal, is_from_scratch: true })
+            .await?;
         Ok(heads)
     }
 
@@ -243,8 +201,7 @@ impl Poller {
                 if !erased.is_empty() {
                     self.follower.tail.clear(|organization| erased.contains(&organization));
                 }
-                let to_access = changes.iter().filter(|change| change.kind != Kind::Webhook);
-                let keys = HashSet::from_iter(to_access.map(Change::change_key));
+                let keys = HashSet::from_iter(changes.iter().filter_map(Change::change_key));
                 if !keys.is_empty() {
                     self.connections.wake_concerned(&keys);
                 }
@@ -258,7 +215,8 @@ impl Poller {
         self.status.announce(Update::Jumped);
     }
 
-    /// Reads one page of the log, and asks for another poll at once if there is more.
+    /// Reads one page of the log, and asks for another poll at once if there is more. The access cache has
+    /// the changes that came before the events up to `head`.
     async fn follow_log(&mut self, head: EventId) -> Result<()> {
         // This saves reading back what the node wrote while the poll was under way.
         while let Ok(batch) = self.own_batches.try_recv() {
@@ -267,7 +225,7 @@ impl Poller {
         if head <= self.follower.tail.cursor() {
             return Ok(());
         }
-        match self.follower.read_page(&mut self.connection).await? {
+        match self.follower.read_page(&mut self.connection, head).await? {
             Advance::Read { events, has_more } => {
                 self.status.announce(Update::Events(events));
                 if has_more {

@@ -2,14 +2,15 @@
 
 use std::fmt::Display;
 
-use chrono::{DateTime, Datelike, Utc};
+use chrono::Utc;
 use compact_str::CompactString;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::access::Organization;
 use crate::event::json::{self, Payload};
-use crate::event::{Device, Draft, Feed, Fields, Route, name};
+use crate::event::limited_json::optional_list;
+use crate::event::{Device, Draft, Feed, Fields, Recipients, Route, name, parse_time};
 use crate::infra::digest;
 use crate::infra::error::{Error, Problem, Result};
 use crate::limits;
@@ -25,6 +26,11 @@ pub struct EventInput {
     pub user_id: Option<CompactString>,
     /// Default: every feed whose id is set.
     pub feeds: Option<Vec<FeedChoice>>,
+    /// More user feeds that get this event. The envelope does not list them.
+    #[serde(default, alias = "to_users", deserialize_with = "optional_list")]
+    pub to_users: Option<Vec<String>>,
+    #[serde(default, alias = "to_groups", deserialize_with = "optional_list")]
+    pub to_groups: Option<Vec<String>>,
     pub device: Option<Device>,
     /// When it happened, with an explicit offset. Default: now.
     pub timestamp: Option<String>,
@@ -63,6 +69,9 @@ impl EventInput {
         let error = self.error.map(Payload::new).transpose();
         let error = error.map_err(|cause| invalid_payload("error", cause))?;
 
+        let timestamp = self.timestamp.as_deref().map_or_else(|| Ok(Utc::now()), parse_time);
+        let timestamp = timestamp.map_err(|cause| invalid("timestamp", cause))?;
+
         let id = &organization.id;
         let route = Route {
             organization: id.clone(),
@@ -76,9 +85,14 @@ impl EventInput {
             name: self.event,
             to_user,
             to_group,
+            recipients: Recipients::new(
+                id,
+                self.to_users.unwrap_or_default().into(),
+                self.to_groups.unwrap_or_default().into(),
+            ),
         };
         let fields = Fields {
-            timestamp: self.timestamp.as_deref().map_or_else(|| Ok(Utc::now()), parse_time)?,
+            timestamp,
             level: self.level.as_deref().unwrap_or("INFO"),
             request_id: self.request_id.as_deref(),
             batch_id: self.batch_id.as_deref(),
@@ -111,6 +125,13 @@ impl EventInput {
                 rule(value).map_err(|cause| invalid(field, cause))?;
             }
         }
+        for (field, ids) in [("toUsers", &self.to_users), ("toGroups", &self.to_groups)] {
+            let ids = ids.as_deref().unwrap_or_default();
+            limits::LIST_ENTRIES.check(field, ids.len())?;
+            for (index, id) in ids.iter().enumerate() {
+                name::id(id).map_err(|cause| invalid(&format!("{field}[{index}]"), cause))?;
+            }
+        }
         Ok(())
     }
 
@@ -129,13 +150,6 @@ fn default_category(organization: &Organization, event: &str) -> Result<CompactS
         event.split_once('.').map(|(prefix, _)| prefix).filter(|prefix| !prefix.is_empty());
     listed.or(prefix).map(Into::into).ok_or_else(|| {
         invalid("category", "is required: the event is not in the catalogue and has no dot")
-    })
-}
-
-fn parse_time(text: &str) -> Result<DateTime<Utc>> {
-    let time = DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc());
-    time.filter(|time| (0..=9999).contains(&time.year())).ok_or_else(|| {
-        invalid("timestamp", "must be RFC 3339 with an offset, like 2026-04-24T10:38:36Z")
     })
 }
 

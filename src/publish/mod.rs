@@ -2,6 +2,7 @@
 
 mod input;
 pub mod outbox;
+mod schemas;
 
 use uuid::Uuid;
 
@@ -12,6 +13,7 @@ use crate::infra::digest;
 use crate::infra::error::{Error, Problem, Result};
 use crate::limits;
 use crate::log::{Published, WriteQueue};
+use crate::resources::RequestBudget;
 use crate::scope;
 
 /// Commits all of `inputs` or none, in order.
@@ -21,6 +23,7 @@ use crate::scope;
 pub async fn publish(
     queue: &WriteQueue,
     caller: &Grant,
+    budget: &RequestBudget,
     inputs: Vec<EventInput>,
     request_key: Option<Uuid>,
 ) -> Result<Vec<Published>> {
@@ -35,7 +38,7 @@ pub async fn publish(
     for (index, input) in inputs.into_iter().enumerate() {
         let mut draft =
             input.draft(&caller.organization).map_err(|error| error.in_item("events", index))?;
-        if let Err(hidden) = caller.check_limits(&draft.route) {
+        if let Err(hidden) = caller.check_may_publish(&draft.route) {
             let problem = Problem::new(format!("{hidden}."));
             return Err(Error::InsufficientScope(problem).in_item("events", index));
         }
@@ -50,6 +53,7 @@ pub async fn publish(
         };
         drafts.push(draft);
     }
+    schemas::check_all(&caller.organization.catalogue(), &drafts, budget).await?;
     let mut published = queue.append(&caller.organization.id, drafts).await?;
     // Only an event with its own key is reported as a duplicate. The keys that were derived above do not
     // count, so a repeated request gets the same answer for those events.

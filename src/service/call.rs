@@ -1,17 +1,17 @@
 //! What one authenticated caller can do in one request. GraphQL and REST both go through it.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::task::Waker;
 
 use uuid::Uuid;
 
+use super::erase;
 use super::gateway::Gateway;
-use super::{erase, event_types};
 use crate::access::user_tokens::{self, TokenRequest};
-use crate::access::{Grant, IssuedToken};
-use crate::catalogue::{self, EventType, EventTypeInput};
-use crate::event::Filter;
-use crate::feed::{Subscription, SubscriptionRequest};
+use crate::access::{Grant, IssuedToken, Token};
+use crate::event::{EventId, Filter};
+use crate::feed::{Subscription, SubscriptionRequest, Target};
 use crate::infra::db::Session;
 use crate::infra::error::Result;
 use crate::log::Published;
@@ -23,25 +23,67 @@ use crate::webhook::Webhooks;
 /// What an event takes on its way into the log, besides the text that the request brought.
 const BYTES_PER_DRAFT: usize = 1536;
 
+/// When an acknowledgement is committed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Durability {
+    BeforeReply,
+    /// For a socket, whose next message waits for the reply. A crash can then only cause repeats.
+    SoonAfterReply,
+}
+
 pub struct Call {
     pub gateway: Arc<Gateway>,
+    pub token: Token,
+    /// The token's grant when the call began.
     pub caller: Arc<Grant>,
     pub session: Session,
     pub budget: Arc<RequestBudget>,
     /// A digest of the request's `Idempotency-Key` and body.
     pub request_key: Option<Uuid>,
+    pub acknowledgements: Durability,
+    /// How many pages it has read to measure consumers.
+    pub(super) pages_measured: AtomicUsize,
 }
 
 impl Call {
-    pub fn new(gateway: Arc<Gateway>, caller: Arc<Grant>) -> Self {
+    pub fn new(gateway: Arc<Gateway>, token: Token, caller: Arc<Grant>) -> Self {
         let budget = Arc::new(RequestBudget::new(&gateway.resources, caller.owner()));
         let session = Session::new(&gateway.pool, budget.owner);
-        Self { gateway, caller, session, budget, request_key: None }
+        Self {
+            gateway,
+            token,
+            caller,
+            session,
+            budget,
+            request_key: None,
+            acknowledgements: Durability::BeforeReply,
+            pages_measured: 0.into(),
+        }
+    }
+
+    /// The grant with which to read `target`. A user may have just been added to its group on another node, so
+    /// this node catches up before it refuses.
+    pub(super) async fn caller_for(&self, target: &Target) -> Result<Arc<Grant>> {
+        let follows_members = self.caller.user.as_ref().is_some_and(|user| user.follows_members);
+        if !follows_members || target.named_feeds(&self.caller).is_ok() {
+            return Ok(self.caller.clone());
+        }
+        self.gateway.status.sync().await?;
+        Ok(self.gateway.access.grant(&self.token)?.into())
+    }
+
+    /// Refuses a cursor that the gateway cannot have handed out.
+    pub(super) async fn check_cursor(&self, cursor: EventId) -> Result<EventId> {
+        if cursor > self.gateway.tail.cursor() {
+            cursor.check_not_after(self.gateway.status.sync().await?.latest)?;
+        }
+        Ok(cursor)
     }
 
     pub async fn publish(&self, inputs: Vec<EventInput>) -> Result<Vec<Published>> {
         self.budget.reserve(inputs.len() * BYTES_PER_DRAFT).await?;
-        publish::publish(&self.gateway.queue, &self.caller, inputs, self.request_key).await
+        publish::publish(&self.gateway.queue, &self.caller, &self.budget, inputs, self.request_key)
+            .await
     }
 
     pub async fn issue_user_token(&self, request: TokenRequest) -> Result<IssuedToken> {
@@ -58,16 +100,6 @@ impl Call {
         Ok(erased)
     }
 
-    pub fn validate_event_types(&self, inputs: Vec<EventTypeInput>) -> Result<Vec<EventType>> {
-        self.caller.require(scope::MANAGE_TYPES)?;
-        catalogue::validate(inputs)
-    }
-
-    /// Adds entries to the caller's catalogue, or replaces those of the same name.
-    pub async fn define_event_types(&self, types: Vec<EventType>) -> Result<Vec<EventType>> {
-        event_types::define(&self.session, &self.caller, types).await
-    }
-
     /// `waker` is woken whenever the subscription has something to be polled for.
     pub async fn subscribe(
         &self,
@@ -75,8 +107,8 @@ impl Call {
         waker: &Waker,
     ) -> Result<Subscription> {
         let Gateway { tail, status, positions, .. } = &*self.gateway;
-        Subscription::open(tail, status, positions, &self.session, &self.caller, request, waker)
-            .await
+        let caller = self.caller_for(&request.target).await?;
+        Subscription::open(tail, status, positions, &self.session, &caller, request, waker).await
     }
 
     pub fn webhooks(&self) -> Webhooks<'_> {

@@ -8,7 +8,7 @@ use sqlx::PgConnection;
 use super::delete_client::delete_client;
 use super::erase::erase_selection;
 use crate::access::client_management::{self, Authority};
-use crate::access::organization;
+use crate::access::{members, organization};
 use crate::feed::position_table;
 use crate::infra::budget::Owner;
 use crate::infra::db;
@@ -31,6 +31,7 @@ pub async fn delete_organization(
     let mut erased = erase_selection(history, Owner::NODE, &everything).await?;
     delete_positions(db, id).await?;
     delete_revocations(db, id).await?;
+    in_batches(db, async |db, rows| members::delete_of_organization(db, id, rows).await).await?;
 
     let mut transaction = db::begin(db).await?;
     organization::lock(&mut transaction, id).await?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::webhook_filters::WebhookFilters;
+use crate::access::membership::{self, Membership};
 use crate::access::{AccessCache, Client, FailureLimiter, RateLimiter, Token, TokenSigner};
 use crate::connections::Connections;
 use crate::feed::{LiveGrant, PositionStore};
@@ -86,7 +87,7 @@ impl Gateway {
         if !scheme.eq_ignore_ascii_case("bearer") {
             return Err(missing());
         }
-        let token = self.tokens.verify(text.trim_start()).await?;
+        let mut token = self.tokens.verify(text.trim_start()).await?;
         if !self.status.is_following() || token.journal_number() > self.access.journal_number() {
             self.status.sync().await?;
         }
@@ -96,7 +97,19 @@ impl Gateway {
             let cause = "The token was issued on another copy of the database.";
             return Err(Error::Unauthenticated(cause.into()));
         }
+        if let Some(membership) = self.access.add_membership(&mut token)?
+            && membership.user().is_none()
+        {
+            Box::pin(self.load_groups(&token, membership)).await?;
+        }
         Ok(token)
+    }
+
+    /// This uses the connections for history, so that users can sign in while management calls are stuck.
+    async fn load_groups(&self, token: &Token, membership: Arc<Membership>) -> Result<()> {
+        let server = self.pool.database().server();
+        let turn = self.history.turn(self.access.grant(token)?.owner()).await?;
+        turn.run(async move |db| membership::load(db, server, &[membership]).await).await
     }
 
     /// For a connection that goes on using `token`.

@@ -7,19 +7,22 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::expiring_queue::ExpiringQueue;
-use super::feed_cache::FeedCache;
+use super::feed_cache::{FeedCache, Narrowing};
+use super::feed_caches::FeedCaches;
 use super::page::CatchUpPage;
+use crate::access::AccessCache;
 use crate::event::{Event, EventId, Feed};
 use crate::infra::metrics::METRICS;
 use crate::log::History;
 
 /// For the events in all feed caches together.
-const MAX_CACHED_BYTES: usize = 6 << 20;
+const MAX_CACHED_BYTES: usize = 7 << 20;
 /// For the catch-up pages that are kept in case another reader needs them.
 const MAX_KEPT_PAGE_BYTES: usize = 8 << 20;
 
 pub struct Tail {
     pub(super) history: Arc<History>,
+    pub(super) access: Arc<AccessCache>,
     feeds: Mutex<Feeds>,
     additions: Mutex<ExpiringQueue<Addition>>,
     kept_pages: Mutex<ExpiringQueue<Arc<CatchUpPage>>>,
@@ -27,13 +30,8 @@ pub struct Tail {
 
 /// One lock covers both fields, so a new cache is complete from exactly the cursor at which it was made.
 struct Feeds {
-    by_key: HashMap<i64, FeedInUse>,
+    by_key: HashMap<i64, FeedCaches>,
     cursor: EventId,
-}
-
-struct FeedInUse {
-    cache: Arc<FeedCache>,
-    readers: usize,
 }
 
 /// The caches that one call of [`Tail::add`] put events into. Those events are evicted together.
@@ -52,9 +50,10 @@ pub struct NewEvents {
 
 impl Tail {
     /// A tail that has no cursor until [`jump_to`](Self::jump_to) is called.
-    pub fn new(history: Arc<History>) -> Self {
+    pub fn new(history: Arc<History>, access: Arc<AccessCache>) -> Self {
         Self {
             history,
+            access,
             feeds: Mutex::new(Feeds { by_key: HashMap::default(), cursor: EventId::MIN }),
             additions: Mutex::new(ExpiringQueue::new(MAX_CACHED_BYTES)),
             kept_pages: Mutex::new(ExpiringQueue::new(MAX_KEPT_PAGE_BYTES)),
@@ -66,23 +65,39 @@ impl Tail {
         self.feeds.lock().cursor
     }
 
-    /// Returns the feed's cache, which is made for its first reader.
-    pub(super) fn add_reader(&self, feed: Feed, organization: i64) -> Arc<FeedCache> {
-        let Feeds { by_key, cursor } = &mut *self.feeds.lock();
-        let in_use = by_key.entry(feed.key).or_insert_with(|| {
-            METRICS.topics.inc();
-            FeedInUse { cache: Arc::new(FeedCache::new(feed, organization, *cursor)), readers: 0 }
-        });
-        in_use.readers += 1;
-        in_use.cache.clone()
+    /// The last event that any of these feeds has had since it has had readers.
+    pub(super) fn newest_of(&self, feeds: impl Iterator<Item = Feed>) -> EventId {
+        let by_key = &self.feeds.lock().by_key;
+        feeds
+            .filter_map(|feed| by_key.get(&feed.key))
+            .map(|caches| caches.newest)
+            .max()
+            .unwrap_or_default()
     }
 
-    pub(super) fn remove_reader(&self, feed: Feed) {
-        if let Entry::Occupied(mut entry) = self.feeds.lock().by_key.entry(feed.key) {
-            entry.get_mut().readers -= 1;
-            if entry.get().readers == 0 {
+    /// Returns a cache of the feed, which is made for its first reader.
+    pub(super) fn add_reader(
+        &self,
+        feed: Feed,
+        narrowing: Option<Narrowing>,
+        organization: i64,
+    ) -> Arc<FeedCache> {
+        let Feeds { by_key, cursor } = &mut *self.feeds.lock();
+        let caches = by_key.entry(feed.key).or_insert_with(|| {
+            METRICS.topics.inc();
+            FeedCaches::default()
+        });
+        caches.add_reader(narrowing, |narrowing| {
+            FeedCache::new(feed, narrowing, organization, *cursor)
+        })
+    }
+
+    pub(super) fn remove_reader(&self, cache: &FeedCache) {
+        if let Entry::Occupied(mut entry) = self.feeds.lock().by_key.entry(cache.feed.key) {
+            entry.get_mut().remove_reader(cache);
+            if entry.get().is_unused() {
                 METRICS.topics.dec();
-                entry.remove().cache.contents.write().reset(EventId::MAX);
+                entry.remove();
             }
         }
     }
@@ -95,15 +110,22 @@ impl Tail {
         let after = std::mem::replace(&mut feeds.cursor, upto);
         for event in &events {
             let mut is_cached = false;
-            for FeedInUse { cache, .. } in
-                event.route.feeds().filter_map(|key| feeds.by_key.get(&key))
-            {
-                let mut contents = cache.contents.write();
-                if !contents.has_event_after(after) {
-                    changed.push(cache.clone());
+            for key in event.route.feeds() {
+                // The event has come to this feed before if it names the same user or group twice.
+                let Some(caches) =
+                    feeds.by_key.get_mut(&key).filter(|caches| caches.newest != event.id)
+                else {
+                    continue;
+                };
+                caches.newest = event.id;
+                for cache in caches.for_event(event) {
+                    let mut contents = cache.contents.write();
+                    if !contents.has_event_after(after) {
+                        changed.push(cache.clone());
+                    }
+                    contents.push(event.clone());
+                    is_cached = true;
                 }
-                contents.push(event.clone());
-                is_cached = true;
             }
             if is_cached {
                 bytes += event.memory_bytes();
@@ -144,7 +166,7 @@ impl Tail {
     /// Drops the cached events of the chosen organizations, because some of them may have been erased.
     pub fn clear(&self, is_chosen: impl Fn(i64) -> bool) {
         let feeds = self.feeds.lock();
-        for FeedInUse { cache, .. } in feeds.by_key.values() {
+        for cache in feeds.by_key.values().flat_map(FeedCaches::all) {
             if is_chosen(cache.organization) {
                 cache.contents.write().evict(feeds.cursor);
                 cache.begin_generation();
@@ -158,7 +180,7 @@ impl Tail {
     pub fn jump_to(&self, cursor: EventId) {
         let mut feeds = self.feeds.lock();
         feeds.cursor = cursor;
-        for FeedInUse { cache, .. } in feeds.by_key.values() {
+        for cache in feeds.by_key.values().flat_map(FeedCaches::all) {
             cache.contents.write().reset(cursor);
             cache.begin_generation();
         }

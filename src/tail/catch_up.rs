@@ -69,7 +69,8 @@ impl CatchUp {
     }
 
     async fn read(&self, turn: HistoryTurn<'_>) -> Result<Arc<CatchUpPage>> {
-        let feeds = Vec::from_iter(self.caches.iter().map(|cache| cache.feed));
+        let mut feeds = Vec::from_iter(self.caches.iter().map(|cache| cache.feed));
+        feeds.dedup();
         let after = self.after;
         let span = if self.is_slow {
             Span { after, ..Span::SMALLEST }
@@ -82,6 +83,7 @@ impl CatchUp {
         let (page, memory) = OUTAGES.note(turn.read(&feeds, span).await)?;
         METRICS.catch_up_reads.inc();
         page.check_kept(after)?;
+        self.tail.access.reach(page.journal_number).await;
         // If the newest events have been erased, the table's head is behind the tail's cursor.
         let upto = page.cut_at.unwrap_or(page.head.max(tail_cursor));
         let mut events = page.events;

@@ -13,12 +13,20 @@ use crate::event::{Event, EventId, Feed};
 
 pub(super) struct FeedCache {
     pub feed: Feed,
+    /// `None` if it has all of the feed's events.
+    pub narrowing: Option<Box<Narrowing>>,
     /// The key of its organization's feed.
     pub organization: i64,
     pub contents: RwLock<Contents>,
     /// The pages of this feed that some reader still holds, for other readers at the same cursor.
     pub pages: Mutex<Vec<Weak<CatchUpPage>>>,
     generation: AtomicU64,
+}
+
+/// Stands for the events that have one value at one path.
+pub(super) struct Narrowing {
+    pub path: Box<str>,
+    pub value_hash: u64,
 }
 
 pub(super) struct Contents {
@@ -30,11 +38,17 @@ pub(super) struct Contents {
 }
 
 impl FeedCache {
-    pub fn new(feed: Feed, organization: i64, complete_after: EventId) -> Self {
+    pub fn new(
+        feed: Feed,
+        narrowing: Option<Narrowing>,
+        organization: i64,
+        complete_after: EventId,
+    ) -> Self {
         let contents =
             Contents { events: VecDeque::new(), complete_after, wakers: Slab::with_capacity(1) };
         Self {
             feed,
+            narrowing: narrowing.map(Box::new),
             organization,
             contents: contents.into(),
             pages: Mutex::default(),

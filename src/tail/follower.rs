@@ -33,10 +33,12 @@ pub enum Advance {
 impl Follower {
     /// Adds a batch that this node has just written, which saves reading it back.
     ///
-    /// Returns `None` if the log may hold unread events before the batch. It is then read with them.
+    /// Returns `None` if the log may hold unread events before the batch, or if access has changed before it.
+    /// It is then read from the log.
     pub fn add_own_batch(&self, batch: Appended, server: ServerId) -> Option<NewEvents> {
         let cursor = self.tail.cursor();
-        if batch.server != server || cursor.tick() < batch.previous_tick {
+        let follows_change = batch.journal_number > self.tail.access.journal_number();
+        if batch.server != server || cursor.tick() < batch.previous_tick || follows_change {
             return None;
         }
         let mut events = batch.events;
@@ -45,8 +47,9 @@ impl Follower {
         Some(self.add(events, upto))
     }
 
-    /// Reads the next page of the log.
-    pub async fn read_page(&self, connection: &mut Dedicated) -> Result<Advance> {
+    /// Reads the next page of the log. `head` is a cursor up to which no event follows an access change that the
+    /// access cache lacks.
+    pub async fn read_page(&self, connection: &mut Dedicated, head: EventId) -> Result<Advance> {
         let cursor = self.tail.cursor();
         let span = Span::after(cursor, PAGE_EVENTS, PAGE_BYTES);
         let server = connection.database().server();
@@ -56,11 +59,15 @@ impl Follower {
             db.ping().await?;
             Ok(page)
         });
-        let page = read.await?;
+        let mut page = read.await?;
         if page.check_kept(cursor).is_err() {
             // Each reader finds out from the table whether its own feed has lost anything.
             self.tail.jump_to(page.head);
             return Ok(Advance::Jumped);
+        }
+        if page.journal_number > self.tail.access.journal_number() && page.end() > head {
+            page.events.retain(|event| event.id <= head);
+            page.cut_at = Some(head);
         }
         let has_more = page.cut_at.is_some();
         let upto = page.end().max(cursor);

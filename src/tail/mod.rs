@@ -8,6 +8,7 @@ mod cache;
 mod catch_up;
 mod expiring_queue;
 mod feed_cache;
+mod feed_caches;
 mod follower;
 mod page;
 mod reader;

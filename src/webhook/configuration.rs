@@ -8,7 +8,7 @@ use super::{AddressGuard, RetryPolicy, Secret, Signer};
 use crate::access::{Client, EnvelopeFormat};
 use crate::event::limited_json::optional_list;
 use crate::event::name::{self, Set};
-use crate::event::{EventId, Feed, Filter};
+use crate::event::{ConditionInput, Conditions, EventId, Feed, Filter};
 use crate::infra::budget::{Owner, OwnerKind};
 use crate::infra::error::{Error, Result};
 use crate::infra::keys::Cipher;
@@ -59,11 +59,12 @@ struct FilterColumns {
     types: Set,
     groups: Set,
     devices: Set,
+    conditions: Conditions,
 }
 
 impl From<FilterColumns> for Filter {
-    fn from(FilterColumns { types, groups, devices }: FilterColumns) -> Self {
-        Self { types, groups, devices, categories: Set::default() }
+    fn from(FilterColumns { types, groups, devices, conditions }: FilterColumns) -> Self {
+        Self { types, groups, devices, conditions, categories: Set::default() }
     }
 }
 
@@ -86,6 +87,9 @@ pub struct Settings {
     /// Group ids. Empty: no group filter.
     #[serde(default, deserialize_with = "optional_list")]
     pub groups: Option<Vec<String>>,
+    /// Conditions on the envelope, all of which must hold. Empty: none.
+    #[serde(rename = "where", default, deserialize_with = "optional_list")]
+    pub conditions: Option<Vec<ConditionInput>>,
     pub retry_policy: Option<RetryPolicy>,
     /// Retries after the first attempt, 0 to 10.
     pub max_retries: Option<i32>,
@@ -194,6 +198,9 @@ impl Webhook {
             let Some(names) = names else { continue };
             name::check_list(field, &names, rule)?;
             *list = names.into();
+        }
+        if let Some(conditions) = settings.conditions {
+            self.filter.conditions = Conditions::new(conditions)?;
         }
         self.max_concurrency = settings.max_concurrency.unwrap_or(self.max_concurrency);
         if !(1..=64).contains(&self.max_concurrency) {

@@ -18,11 +18,11 @@ use super::fast_publish::{FastPublish, PUBLISH_FIELD};
 use super::memory_estimate;
 use super::page_writer::Pages;
 use super::params::Params;
-use super::schema::{self, RequestData, Resume, Schema};
+use super::schema::{self, RequestData, Schema};
 use super::selection::{SelectedField, Selector};
 use super::template::{Template, Wrapping};
 use super::values::Variables;
-use crate::feed::Subscription;
+use crate::feed::{Resume, Subscription};
 use crate::idempotency::Effect;
 use crate::infra::budget::{OwnerKind, Reservation};
 use crate::infra::error::{Error, Result};
@@ -93,7 +93,7 @@ pub enum Answer {
 pub struct Subscriber {
     pub subscription: Subscription,
     pub template: Template,
-    _memory: Reservation,
+    pub memory: Reservation,
     /// One of the subscriptions that its user may have.
     _count: Reservation,
 }
@@ -116,6 +116,12 @@ impl Operation {
             Plan::FastPublish(..) => 1,
             Plan::Execute(..) => self.root_fields().len(),
         }
+    }
+
+    pub fn only_acknowledges(&self) -> bool {
+        let Plan::Execute(_, selection) = &self.plan else { return false };
+        selection.fields.iter().any(|field| field.name == "acknowledge")
+            && self.root_fields().iter().all(|name| *name == "acknowledge")
     }
 
     pub fn effect(&self) -> Effect {
@@ -246,10 +252,12 @@ impl Engine {
 
         let count = call.gateway.resources.subscriptions.try_reserve(call.budget.owner, 1);
         let count = count.ok_or_else(|| limits::SUBSCRIPTIONS_PER_USER.refuse("subscriptions"))?;
-        let bytes = SUBSCRIBER_BYTES + template.memory_bytes() + request.memory_bytes(&call.caller);
+        let bytes = SUBSCRIBER_BYTES
+            + template.memory_bytes()
+            + Subscription::memory_bytes(&request, &call.caller);
         let memory = call.budget.keep(bytes).await?;
         let subscription = call.subscribe(request, waker).await?;
-        Ok(Subscriber { subscription, template, _memory: memory, _count: count })
+        Ok(Subscriber { subscription, template, memory, _count: count })
     }
 }
 

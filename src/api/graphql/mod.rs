@@ -28,6 +28,5 @@ mod values;
 pub(super) use engine::{Answer, Engine, Operation, OperationKind, Subscriber};
 pub(super) use errors::{Errors, to_json};
 pub(super) use params::Params;
-pub(super) use schema::Resume;
 pub use schema::sdl;
 pub(super) use template::{ID_MARKER, Wrapping};

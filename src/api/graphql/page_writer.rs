@@ -3,6 +3,8 @@
 //! 1. A page resolves to a list of one placeholder message, which is tagged with the page's number.
 //! 2. Once that message has its final shape it becomes a [`Template`], and a marker takes the list's place.
 //! 3. When the response is written, each marker is replaced by its page's events.
+//!
+//! A single event is written in the same way, without the list, so that its envelope keeps its bytes.
 
 use std::sync::Arc;
 
@@ -30,6 +32,7 @@ struct PlacedPage {
     template: Template,
     /// The page's index in `Pages::resolved`.
     number: usize,
+    is_list: bool,
 }
 
 impl Pages {
@@ -37,25 +40,33 @@ impl Pages {
         self.placed.is_empty()
     }
 
-    /// Stores a page's events, and returns the placeholder list that stands for them in the executor's
+    /// Stores a page's events, and returns the placeholder message that stands for them in the executor's
     /// result.
     pub(super) fn add(&mut self, events: Vec<Arc<Event>>, message: Value) -> Value {
         let mut fields = if let Value::Object(fields) = message { fields } else { IndexMap::new() };
         fields.insert(Name::new(TAG), self.resolved.len().into());
         self.resolved.push(events);
-        Value::List(vec![Value::Object(fields)])
+        Value::Object(fields)
     }
 
-    /// Returns the page number, if `list` is a placeholder that [`add`](Self::add) made.
-    pub(super) fn number_of(list: &[Value]) -> Option<usize> {
-        let [Value::Object(fields)] = list else { return None };
-        let Value::Number(number) = fields.get(TAG)? else { return None };
-        number.as_u64().map(|number| number as usize)
+    /// Returns the page number, if `value` is a placeholder that [`add`](Self::add) made, or a list of one.
+    pub(super) fn number_of(value: &Value) -> Option<usize> {
+        match value {
+            Value::List(items) => Self::number_of(items.first()?),
+            Value::Object(fields) if let Value::Number(number) = fields.get(TAG)? => {
+                number.as_u64().map(|number| number as usize)
+            }
+            _ => None,
+        }
     }
 
-    /// Takes a page's message in its final shape, and returns the marker that [`write`](Self::write) fills.
-    pub(super) fn place(&mut self, number: usize, message: &Value) -> Value {
-        self.placed.push(PlacedPage { template: Template::of_value(message), number });
+    /// Takes a placeholder in its final shape, and returns the marker that [`write`](Self::write) fills.
+    pub(super) fn place(&mut self, number: usize, placeholder: &Value) -> Value {
+        let (message, is_list) = match placeholder {
+            Value::List(items) => (&items[0], true),
+            message => (message, false),
+        };
+        self.placed.push(PlacedPage { template: Template::of_value(message), number, is_list });
         Value::String(format!("{}{:04}", *DATA_MARKER, self.placed.len() - 1))
     }
 
@@ -72,14 +83,19 @@ impl Pages {
             let digits = &text[at + opening.len()..][..4];
             let index =
                 digits.iter().fold(0, |index, digit| index * 10 + usize::from(digit - b'0'));
-            let PlacedPage { template, number } = &self.placed[index];
+            let PlacedPage { template, number, is_list } = &self.placed[index];
+            let events = &self.resolved[*number];
             out.extend_from_slice(&text[copied..at]);
-            out.push(b'[');
-            for event in &self.resolved[*number] {
-                template.render(event, &mut out);
-                out.push(b',');
+            if *is_list {
+                out.push(b'[');
+                for event in events {
+                    template.render(event, &mut out);
+                    out.push(b',');
+                }
+                json::close(&mut out, b']');
+            } else {
+                template.render(&events[0], &mut out);
             }
-            json::close(&mut out, b']');
             copied = at + opening.len() + digits.len() + 1;
         }
         out.extend_from_slice(&text[copied..]);

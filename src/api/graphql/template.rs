@@ -11,10 +11,11 @@ use uuid::Uuid;
 
 use crate::event::Event;
 
-/// The markers stand for an event's id and its envelope. They are random and are never sent, so a caller
+/// The markers stand for an event's id, its envelope as a string, and its envelope as an object. They are random and are never sent, so a caller
 /// cannot put one into its own text.
 pub static ID_MARKER: LazyLock<String> = LazyLock::new(|| Uuid::new_v4().to_string());
 pub(super) static DATA_MARKER: LazyLock<String> = LazyLock::new(|| Uuid::new_v4().to_string());
+pub(super) static ENVELOPE_MARKER: LazyLock<String> = LazyLock::new(|| Uuid::new_v4().to_string());
 
 /// What a transport puts around each GraphQL response.
 pub struct Wrapping {
@@ -25,6 +26,7 @@ pub struct Wrapping {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Hole {
     Id,
+    QuotedEnvelope,
     Envelope,
 }
 
@@ -34,20 +36,21 @@ pub struct Template {
     holes: Box<[(u32, Hole)]>,
     /// The length of a message, less its envelopes.
     fixed_length: u32,
-    envelopes: u32,
+    quoted_envelopes: u16,
+    plain_envelopes: u16,
 }
 
 impl Template {
     pub(super) fn new(wrapping: &Wrapping, response: &impl Serialize) -> Self {
         let response = serde_json::to_string(response).expect("responses serialize");
         let message = [&wrapping.before, &response, wrapping.after].concat();
-        let quoted_data = format!("\"{}\"", *DATA_MARKER);
         let find = |marker: &str, hole| {
             Vec::from_iter(message.match_indices(marker).map(|(at, found)| (at, found.len(), hole)))
         };
         let ids = find(&ID_MARKER, Hole::Id);
-        let envelopes = find(&quoted_data, Hole::Envelope);
-        let mut markers = [&ids[..], &envelopes[..]].concat();
+        let quoted = find(&format!("\"{}\"", *DATA_MARKER), Hole::QuotedEnvelope);
+        let plain = find(&format!("\"{}\"", *ENVELOPE_MARKER), Hole::Envelope);
+        let mut markers = [&ids[..], &quoted[..], &plain[..]].concat();
         markers.sort_unstable_by_key(|(at, ..)| *at);
 
         let mut text = Vec::new();
@@ -64,7 +67,8 @@ impl Template {
             text: text.into(),
             holes: holes.into(),
             fixed_length,
-            envelopes: envelopes.len() as u32,
+            quoted_envelopes: quoted.len() as u16,
+            plain_envelopes: plain.len() as u16,
         }
     }
 
@@ -78,8 +82,8 @@ impl Template {
     }
 
     /// How many times a message holds the envelope.
-    pub(super) fn envelopes(&self) -> u32 {
-        self.envelopes
+    pub(super) fn envelopes(&self) -> u16 {
+        self.quoted_envelopes + self.plain_envelopes
     }
 
     /// The total length of the messages for `events`, counting a comma after each.
@@ -89,9 +93,10 @@ impl Template {
 
     #[inline]
     pub fn length(&self, event: &Event) -> usize {
-        let envelopes = self.envelopes as usize;
+        let quoted = usize::from(self.quoted_envelopes);
         self.fixed_length as usize
-            + if envelopes == 0 { 0 } else { envelopes * event.quoted().len() }
+            + usize::from(self.plain_envelopes) * event.envelope.len()
+            + if quoted == 0 { 0 } else { quoted * event.quoted().len() }
     }
 
     #[inline]
@@ -101,7 +106,8 @@ impl Template {
             out.extend_from_slice(&self.text[copied..at as usize]);
             match hole {
                 Hole::Id => out.extend_from_slice(event.id.encode(&mut [0; 36]).as_bytes()),
-                Hole::Envelope => out.extend_from_slice(event.quoted()),
+                Hole::QuotedEnvelope => out.extend_from_slice(event.quoted()),
+                Hole::Envelope => out.extend_from_slice(event.envelope.as_bytes()),
             }
             copied = at as usize;
         }

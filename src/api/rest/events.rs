@@ -1,27 +1,28 @@
-//! Publishing, replay and the catalogue.
+//! Publishing and replay.
 
 use axum::Json;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
-use axum::response::{IntoResponse, Response};
+use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{Admitted, Parameters};
-use super::openapi_types::{self, EventInputs, EventTypeInputs, OutboundPage};
+use super::openapi_types::{self, EventInputs, OutboundPage};
 use super::paging;
 use crate::api::error::ErrorBody;
-use crate::catalogue::EventType;
-use crate::event::{Filter, Route};
+use crate::event::{Conditions, FilterInput};
+use crate::feed::Target;
 use crate::infra::error::{Error, Result};
 use crate::log::Published;
-use crate::replay::{self, Start};
+use crate::replay::{Period, Start};
 use crate::scope;
+use crate::service::ReplayRequest;
 
 #[derive(Serialize, ToSchema)]
 pub struct Data<T> {
-    data: Vec<T>,
+    pub data: Vec<T>,
 }
 
 /// Publish events
@@ -39,6 +40,7 @@ pub async fn publish(request: Admitted) -> Result<(StatusCode, Json<Data<Publish
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
 pub struct ReplayParameters {
     /// Start after this cursor. Default: at the oldest event kept.
     #[param(format = Uuid)]
@@ -47,6 +49,34 @@ pub struct ReplayParameters {
     types: Option<String>,
     #[param(value_type = Option<i32>, minimum = 1, maximum = 500, default = 100)]
     limit: Option<String>,
+    /// Categories, separated by commas.
+    categories: Option<String>,
+    /// Device uids, separated by commas.
+    devices: Option<String>,
+    /// A JSON array of conditions, all of which must hold.
+    #[serde(rename = "where")]
+    #[param(example = r#"[{"path":"data.documentId","eq":"doc_1"}]"#)]
+    conditions: Option<String>,
+    /// Only events that arrived at this time or later.
+    #[param(format = DateTime)]
+    from: Option<String>,
+    /// Only events that arrived before this time.
+    #[param(format = DateTime)]
+    to: Option<String>,
+    /// Start at this consumer's position, or at `since` if that is later.
+    consumer: Option<String>,
+}
+
+fn split(list: String) -> Vec<String> {
+    list.split(',').map(|name| name.trim().to_owned()).collect()
+}
+
+/// An unescaped `+` in a URL arrives as a space, which in a time can only have been the sign of its offset.
+fn restore_plus(time: String) -> String {
+    match time.rsplit_once(' ') {
+        Some((local, offset)) if offset.len() == "00:00".len() => format!("{local}+{offset}"),
+        _ => time,
+    }
 }
 
 /// Replay events
@@ -65,22 +95,32 @@ pub async fn replay(
     Parameters(given): Parameters<ReplayParameters>,
 ) -> Result<impl IntoResponse> {
     let call = &request.call;
-    let start = Start::since(given.since.as_deref())?;
-    let limit = paging::limit(given.limit.as_deref())?;
-    let types =
-        given.types.map(|list| list.split(',').map(|name| name.trim().to_owned()).collect());
-    let filter = Filter::of_reader(types, None)?;
-    let webhook_filters = call.webhook_filters().await?;
-    let admits = |event: &Route| {
-        filter.admits(event)
-            && (webhook_filters.is_empty()
-                || webhook_filters.iter().any(|filter| filter.admits(event)))
+    let filter = FilterInput {
+        types: given.types.map(split),
+        categories: given.categories.map(split),
+        devices: given.devices.map(split),
+        conditions: given
+            .conditions
+            .as_deref()
+            .map(Conditions::parse)
+            .transpose()?
+            .unwrap_or_default(),
     };
-    let query = replay::Query { start, limit, feeds: &[], admits: &admits };
-    let page = replay::page(&call.gateway.history, &call.caller, query).await?;
+    let request = ReplayRequest {
+        start: Start::since(given.since.as_deref())?,
+        period: Period::parse(
+            given.from.map(restore_plus).as_deref(),
+            given.to.map(restore_plus).as_deref(),
+        )?,
+        limit: paging::limit(given.limit.as_deref())?,
+        target: Target::default(),
+        filter: filter.validate()?,
+        webhook_filters: call.webhook_filters().await?,
+    };
+    let (page, consumer) = call.replay(request, given.consumer.as_deref()).await?;
 
     // The JSON is built without serde, so that each envelope is sent exactly as it was stored.
-    let bytes = 256 + page.events.iter().map(|event| event.envelope.len() + 1).sum::<usize>();
+    let bytes = 384 + page.events.iter().map(|event| event.envelope.len() + 1).sum::<usize>();
     call.budget.reserve(bytes).await?;
     let mut body = String::with_capacity(bytes);
     body.push_str(r#"{"data":["#);
@@ -93,43 +133,10 @@ pub async fn replay(
     let next = json!(page.next_cursor());
     let has_more = page.has_more;
     let resume = page.resume_cursor;
-    body +=
-        &format!(r#"],"next_cursor":{next},"has_more":{has_more},"resume_cursor":"{resume}"}}"#);
+    body += &format!(r#"],"next_cursor":{next},"has_more":{has_more},"resume_cursor":"{resume}""#);
+    if let Some(consumer) = consumer {
+        body += &format!(r#","receipt":"{}""#, consumer.receipt(resume));
+    }
+    body.push('}');
     Ok(([(CONTENT_TYPE, "application/json")], body))
-}
-
-/// List event types
-#[utoipa::path(
-    get, path = "/api/v1/event-types/", operation_id = "listEventTypes", tag = "events", params(paging::PageParameters),
-    responses((status = OK, description = "The organization's catalogue", body = inline(paging::Numbered<openapi_types::EventType>)))
-)]
-pub async fn list_types(
-    request: Admitted,
-    link: paging::Link,
-    Parameters(page): Parameters<paging::PageParameters>,
-) -> Result<Response> {
-    let call = &request.call;
-    call.budget.take_turn().await;
-    let catalogue = call.caller.organization.catalogue();
-    let page = page.paginate(catalogue.list(), &link)?;
-    call.budget
-        .reserve(2 * page.results.iter().map(|entry| entry.stored_bytes()).sum::<usize>())
-        .await?;
-    Ok(Json(page).into_response())
-}
-
-/// Define event types
-///
-/// Adds entries to the catalogue, or replaces those of the same name. Needs `event-types:manage`.
-#[utoipa::path(
-    post, path = "/api/v1/event-types/", operation_id = "defineEventTypes", tag = "events",
-    request_body = EventTypeInputs,
-    responses((status = CREATED, description = "The entries as stored", body = inline(Data<openapi_types::EventType>)))
-)]
-pub async fn define_types(request: Admitted) -> Result<(StatusCode, Json<Data<EventType>>)> {
-    let call = &request.call;
-    call.caller.require(scope::MANAGE_TYPES)?;
-    let inputs = request.one_or_many("types").map_err(Error::InvalidInput)?;
-    let types = call.validate_event_types(inputs)?;
-    Ok((StatusCode::CREATED, Json(Data { data: call.define_event_types(types).await? })))
 }

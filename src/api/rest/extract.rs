@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::extract::{FromRequestParts, Path, Query};
 use axum::http::request::Parts;
 use bytes::Bytes;
+use heck::ToSnakeCase;
 use serde::de::DeserializeOwned;
 use serde_path_to_error::{Segment, Track};
 use uuid::Uuid;
@@ -96,6 +97,26 @@ impl<S: Send + Sync> FromRequestParts<S> for Id {
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         Ok(Self(Path::from_request_parts(parts, state).await.map_or(Uuid::nil(), |Path(id)| id)))
     }
+}
+
+/// The `{name}` of a path.
+pub struct Name(pub String);
+
+impl<S: Send + Sync> FromRequestParts<S> for Name {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let parsed = Path::from_request_parts(parts, state).await;
+        parsed.map(|Path(name)| Self(name)).map_err(|_| Error::invalid("name", "must be UTF-8"))
+    }
+}
+
+/// Errors name fields as GraphQL spells them. REST spells them in snake case.
+pub fn with_rest_field_name(mut error: Error) -> Error {
+    if let Error::InvalidInput(Problem { field: Some(field), .. }) = &mut error {
+        *field = field.to_snake_case().into();
+    }
+    error
 }
 
 /// The query string.

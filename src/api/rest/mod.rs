@@ -1,8 +1,11 @@
 //! The REST API and the token endpoint. The handlers call the same code as GraphQL's resolvers.
 
+mod consumers;
 mod deliveries;
+mod event_types;
 mod events;
 mod extract;
+mod members;
 mod openapi;
 mod openapi_types;
 mod paging;

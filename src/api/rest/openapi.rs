@@ -39,7 +39,14 @@ pub fn describe(routes: utoipa::openapi::OpenApi) -> Value {
             describe_protected(method, operation);
         }
     }
-    let samples = BuiltIn::ALL.into_iter().flat_map(BuiltIn::types).map(sample);
+    let built_in = Vec::from_iter(BuiltIn::ALL.into_iter().flat_map(BuiltIn::types));
+    for entry in &built_in {
+        let mut schema = json!(entry.schema);
+        schema["description"] =
+            json!(format!("The `data` of the built-in event type `{}`.", entry.name));
+        document["components"]["schemas"][format!("EventData.{}", entry.name)] = schema;
+    }
+    let samples = built_in.into_iter().map(sample);
     document["webhooks"]["event"]["post"] = json!({
         "summary": "An event, as a webhook is sent it",
         "description": "Each sample is in the envelope that its catalogue's readers usually take.",

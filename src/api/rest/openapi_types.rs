@@ -24,6 +24,12 @@ pub struct EventInput {
     user_id: Option<String>,
     /// Default: every feed whose id is set.
     feeds: Option<Vec<FeedChoice>>,
+    /// More user feeds that get this event. The envelope does not list them. Also accepted as `to_users`.
+    #[schema(max_items = 1000)]
+    to_users: Option<Vec<String>>,
+    /// More group feeds that get this event. Also accepted as `to_groups`.
+    #[schema(max_items = 1000)]
+    to_groups: Option<Vec<String>>,
     device: Option<Device>,
     /// When it happened, with an explicit offset. Default: now.
     #[schema(format = DateTime)]
@@ -74,6 +80,8 @@ pub struct EventType {
     description: Option<String>,
     /// A sample of the event's `data`.
     example: Value,
+    /// The JSON Schema that a published `data` must pass.
+    schema: Value,
 }
 
 /// An entry to add to the catalogue, or to replace the one of the same name.
@@ -87,6 +95,25 @@ pub struct EventTypeInput {
     description: Option<String>,
     #[schema(value_type = Option<Object>)]
     example: Option<Value>,
+    /// A JSON Schema (2020-12) for the event's `data`. Left out, the entry keeps its schema; null removes it.
+    #[schema(value_type = Option<Object>)]
+    schema: Option<Value>,
+}
+
+/// A test on one value of the envelope. Give `path` and exactly one other field.
+#[derive(ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Condition {
+    /// Keys joined by dots, from the envelope's root.
+    #[schema(example = "data.documentId")]
+    path: String,
+    eq: Option<Value>,
+    r#in: Option<Vec<Value>>,
+    gt: Option<Value>,
+    gte: Option<Value>,
+    lt: Option<Value>,
+    lte: Option<Value>,
+    exists: Option<bool>,
 }
 
 /// A webhook's settings. One that is left out keeps its value, or takes its default.
@@ -104,6 +131,8 @@ pub struct WebhookSettings {
     devices: Option<Vec<String>>,
     /// Group ids. Empty: no group filter.
     groups: Option<Vec<String>>,
+    /// Conditions on the envelope, all of which must hold. Empty: none.
+    r#where: Option<Vec<Condition>>,
     retry_policy: Option<RetryPolicy>,
     /// Retries after the first attempt, 0 to 10.
     #[schema(minimum = 0, maximum = 10)]
@@ -160,6 +189,8 @@ pub struct OutboundPage {
     has_more: bool,
     /// Where the next poll starts. It also moves past events that the filters left out.
     resume_cursor: Uuid,
+    /// Only with `consumer`. It acknowledges the whole page, and whatever the filters left out of it.
+    receipt: Option<String>,
 }
 
 /// Which one depends on how the client was made.
@@ -228,7 +259,8 @@ mod tests {
 
     #[test]
     fn each_input_is_described_with_the_fields_that_are_accepted() {
-        assert_same_fields::<EventInput, crate::publish::EventInput>(&[]);
+        assert_same_fields::<EventInput, crate::publish::EventInput>(&["to_users", "to_groups"]);
+        assert_same_fields::<Condition, crate::event::ConditionInput>(&[]);
         assert_same_fields::<Device, crate::event::Device>(&[]);
         assert_same_fields::<EventTypeInput, crate::catalogue::EventTypeInput>(&[]);
         assert_same_fields::<WebhookSettings, crate::webhook::Settings>(&["events"]);

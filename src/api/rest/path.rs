@@ -6,14 +6,27 @@ use axum::http::Uri;
 /// `/api/webhooks` to `/api/v1/webhooks`. For example, `/api/webhooks/ID/ping/` becomes
 /// `/api/v1/webhooks/ID/ping`.
 pub fn normalize_path(uri: &mut Uri) {
-    const WITHOUT_SLASH: [&str; 6] =
-        ["/graphql", "/openapi.json", "/list", "/replay", "/ping", "/rotate-secret"];
+    const WITHOUT_SLASH: [&str; 9] = [
+        "/graphql",
+        "/openapi.json",
+        "/list",
+        "/replay",
+        "/ping",
+        "/rotate-secret",
+        "/acknowledge",
+        "/add",
+        "/remove",
+    ];
+    /// What follows these is a name, which may well be `list`.
+    const BEFORE_NAME: [&str; 2] = ["/api/v1/consumers/", "/api/v1/event-types/"];
     let path = uri.path();
     if !["/api/", "/o/", "/graphql"].iter().any(|prefix| path.starts_with(prefix)) {
         return;
     }
     let bare = path.strip_suffix('/').unwrap_or(path);
-    let slash = if WITHOUT_SLASH.iter().any(|ending| bare.ends_with(ending)) { "" } else { "/" };
+    let is_action = WITHOUT_SLASH.iter().any(|ending| bare.ends_with(ending))
+        && !BEFORE_NAME.iter().any(|start| bare.starts_with(start));
+    let slash = if is_action { "" } else { "/" };
     let (prefix, rest) = bare
         .strip_prefix("/api")
         .filter(|rest| rest.starts_with("/webhooks"))

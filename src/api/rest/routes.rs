@@ -14,11 +14,12 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::Admitted;
-use super::{deliveries, events, openapi, token, webhooks};
+use super::{consumers, deliveries, event_types, events, members, openapi, token, webhooks};
 use crate::api::state::Api;
 use crate::api::{body, request};
 use crate::idempotency::Effect;
 use crate::infra::error::Result;
+use crate::limits;
 use crate::service::Call;
 
 /// A list of empty names, which is the worst case, takes eight times its text once it is parsed.
@@ -29,7 +30,14 @@ fn protected() -> OpenApiRouter<Arc<Api>> {
     OpenApiRouter::new()
         .routes(routes!(events::publish))
         .routes(routes!(events::replay))
-        .routes(routes!(events::list_types, events::define_types))
+        .routes(routes!(consumers::list))
+        .routes(routes!(consumers::delete))
+        .routes(routes!(consumers::acknowledge))
+        .routes(routes!(event_types::list, event_types::define))
+        .routes(routes!(event_types::delete))
+        .routes(routes!(members::list))
+        .routes(routes!(members::add))
+        .routes(routes!(members::remove))
         .routes(routes!(webhooks::list, webhooks::create))
         .routes(routes!(webhooks::read, webhooks::update, webhooks::delete))
         .routes(routes!(webhooks::rotate_secret))
@@ -69,9 +77,15 @@ async fn run_request(
     handler: Next,
 ) -> Result<Response> {
     let (head, content) = incoming.into_parts();
-    let call = match request::authenticate(&api.gateway, &head, request::body_bytes(&content)).await
-    {
-        Ok((_, call)) => call,
+    let body_bytes = request::body_bytes(&content);
+    let is_free = head.uri.path() == "/api/v1/acknowledge"
+        && body_bytes <= limits::FREE_ACKNOWLEDGEMENT_BYTES;
+    let admitted = match request::authenticate(&api.gateway, &head, body_bytes).await {
+        Ok(call) if !is_free => request::admit(call).await,
+        authenticated => authenticated,
+    };
+    let call = match admitted {
+        Ok(call) => call,
         Err(error) => {
             body::discard(content);
             return Err(error);

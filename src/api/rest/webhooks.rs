@@ -3,15 +3,15 @@
 use axum::Json;
 use axum::http::StatusCode;
 use futures::future::try_join_all;
-use heck::ToSnakeCase;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::extract::{Admitted, Id, Parameters};
+use super::extract::{Admitted, Id, Parameters, with_rest_field_name};
 use super::paging::{Link, Numbered, PageParameters};
 use super::{openapi_types, timestamp};
-use crate::infra::error::{Error, Problem, Result};
+use crate::event::Conditions;
+use crate::infra::error::{Error, Result};
 use crate::service::Call;
 use crate::webhook::{self, RetryPolicy, Rotated};
 
@@ -27,6 +27,9 @@ pub struct Webhook {
     types: Vec<String>,
     devices: Vec<String>,
     groups: Vec<String>,
+    #[serde(rename = "where")]
+    #[schema(value_type = Vec<openapi_types::Condition>)]
+    conditions: Conditions,
     #[schema(value_type = openapi_types::RetryPolicy)]
     retry_policy: RetryPolicy,
     max_retries: usize,
@@ -67,6 +70,7 @@ impl Webhook {
             last_success_at: stored.last_success_at.map(timestamp::format),
             missed_events_before: stored.missed_events_before.map(timestamp::format),
             created_at: timestamp::format(stored.created_at),
+            conditions: stored.filter.conditions,
             id: stored.id,
             url: stored.url,
             description: stored.description,
@@ -102,14 +106,6 @@ impl WebhookWithSecret {
             overlap_ends_at: overlap_ends_at.map(timestamp::format),
         }))
     }
-}
-
-/// Errors name a webhook's fields as GraphQL spells them. REST spells them in snake case.
-fn with_rest_field_name(mut error: Error) -> Error {
-    if let Error::InvalidInput(Problem { field: Some(field), .. }) = &mut error {
-        *field = field.to_snake_case().into();
-    }
-    error
 }
 
 /// List webhooks

@@ -16,10 +16,9 @@ use serde::Deserialize;
 
 use super::accept_header::{Accepts, GRAPHQL_JSON, JSON, essence};
 use super::{stream, websocket};
-use crate::access::Token;
 use crate::api::body;
 use crate::api::error::{classify, headers};
-use crate::api::graphql::{Answer, Errors, OperationKind, Params, to_json};
+use crate::api::graphql::{Answer, Errors, Operation, OperationKind, Params, to_json};
 use crate::api::request::{self, IDEMPOTENCY_KEY};
 use crate::api::state::Api;
 use crate::infra::budget::Owner;
@@ -49,9 +48,15 @@ async fn answer(api: Arc<Api>, request: Request, accepts: Accepts) -> Result<Res
         body::discard(content);
         return Ok((status, refusal(Error::InvalidInput(Problem::new(cause)))).into_response());
     }
-    let admitted = request::authenticate(&api.gateway, &head, request::body_bytes(&content)).await;
+    let body_bytes = request::body_bytes(&content);
+    // A small request may turn out to be an acknowledgement, so it is counted only once it has been parsed.
+    let is_counted = head.method != Method::POST || body_bytes > limits::FREE_ACKNOWLEDGEMENT_BYTES;
+    let admitted = match request::authenticate(&api.gateway, &head, body_bytes).await {
+        Ok(call) if is_counted => request::admit(call).await,
+        authenticated => authenticated,
+    };
     let (budget, token_error) = match &admitted {
-        Ok((_, call)) => (call.budget.clone(), None),
+        Ok(call) => (call.budget.clone(), None),
         Err(error) if error.is_transient() || error.is_internal() => {
             body::discard(content);
             return Err(error.clone());
@@ -61,7 +66,7 @@ async fn answer(api: Arc<Api>, request: Request, accepts: Accepts) -> Result<Res
             (Arc::new(RequestBudget::new(&api.gateway.resources, owner)), Some(error.clone()))
         }
     };
-    let answered = pin!(read_and_run(api, &head, content, accepts, admitted, &budget));
+    let answered = pin!(read_and_run(api, &head, content, accepts, admitted, is_counted, &budget));
     match (request::within_budget(&budget, answered).await, token_error) {
         // A caller whose token has expired should be told so, and not that callers without one have no room.
         (Err(Error::TooLarge(_) | Error::OverBudget(_)), Some(token_error)) => Err(token_error),
@@ -74,19 +79,27 @@ async fn read_and_run(
     head: &Parts,
     content: Body,
     accepts: Accepts,
-    admitted: Result<(Token, Call)>,
+    mut admitted: Result<Call>,
+    is_counted: bool,
     budget: &RequestBudget,
 ) -> Result<Response> {
     let text = if head.method == Method::POST {
-        let limit = admitted
-            .as_ref()
-            .map_or(limits::ANONYMOUS_BODY, |(_, call)| body::limit_for(&call.caller));
+        let limit =
+            admitted.as_ref().map_or(limits::ANONYMOUS_BODY, |call| body::limit_for(&call.caller));
         body::read(content, &limit, Some(budget)).await?
     } else {
         budget.reserve(body::COPIES * head.uri.query().map_or(0, str::len)).await?;
         query_string_as_json(head)?.into()
     };
-    let operation = match api.engine.prepare(Params::parse(&text)?, budget).await {
+    let prepared = api.engine.prepare(Params::parse(&text)?, budget).await;
+    let is_free = !is_counted && prepared.as_ref().is_ok_and(Operation::only_acknowledges);
+    if !is_counted
+        && !is_free
+        && let Ok(call) = admitted
+    {
+        admitted = Ok(request::admit(call).await?);
+    }
+    let operation = match prepared {
         Ok(operation) => operation,
         Err(Errors { cause: Some(error @ Error::OverBudget(_)), .. }) => return Ok(refusal(error)),
         Err(errors) => return Ok(accepts.deliver(refuse_document(&errors, accepts)).await),
@@ -96,8 +109,7 @@ async fn read_and_run(
             let cause =
                 "a subscription needs a WebSocket, or Accept: text/event-stream or multipart/mixed";
             let format = accepts.stream.ok_or_else(|| Error::invalid("query", cause))?;
-            let (token, call) = admitted?;
-            return Box::pin(stream::open(api, operation, token, call, format, head)).await;
+            return Box::pin(stream::open(api, operation, admitted?, format, head)).await;
         }
         (OperationKind::Mutation, _) if head.method != Method::POST => {
             let refusal = refusal(Error::invalid("query", "a mutation must be sent by POST"));
@@ -105,7 +117,7 @@ async fn read_and_run(
         }
         // Introspection needs no token. Any other field fails with the reason why there is no caller.
         (_, Err(error)) => respond(api.engine.execute(operation, Err(error)).await),
-        (kind, Ok((_, call))) => {
+        (kind, Ok(call)) => {
             let has_key =
                 kind == OperationKind::Mutation && head.headers.contains_key(IDEMPOTENCY_KEY);
             if has_key && operation.root_fields().len() > 1 {
@@ -114,7 +126,9 @@ async fn read_and_run(
                     "covers a request of one mutation field only",
                 ));
             }
-            api.gateway.rate_limiter.admit_more(&call.caller, operation.calls()).await?;
+            if !is_free {
+                api.gateway.rate_limiter.admit_more(&call.caller, operation.calls()).await?;
+            }
             let effect = operation.effect();
             let key = request::idempotency_key(&call, effect, head, &text)?;
             let engine = &api.engine;

@@ -18,12 +18,11 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::stream_format::StreamFormat;
 use super::subscribers::{HEARTBEAT, Subscribers, Written};
-use crate::access::Token;
-use crate::api::graphql::{Errors, Operation, Resume, to_json};
+use crate::api::graphql::{Errors, Operation, to_json};
 use crate::api::state::Api;
 use crate::api::{body, request};
 use crate::event::EventId;
-use crate::feed::{Interruption, LiveGrant, Sending};
+use crate::feed::{Interruption, LiveGrant, Resume, Sending};
 use crate::infra::budget::Owner;
 use crate::infra::error::{Error, Result};
 use crate::service::{Call, Gateway};
@@ -34,12 +33,11 @@ const END_TIMEOUT: Duration = Duration::from_secs(1);
 pub(super) async fn open(
     api: Arc<Api>,
     operation: Operation,
-    token: Token,
     call: Call,
     format: StreamFormat,
     head: &Parts,
 ) -> Result<Response> {
-    let grant = api.gateway.live_grant(token)?;
+    let grant = api.gateway.live_grant(call.token.clone())?;
     let resume = match last_event_id(head) {
         Ok(resume) => resume,
         Err(error) => return Ok(format.single(&to_json(&Errors::from(error)))),
@@ -143,6 +141,7 @@ impl EventStream {
         };
         let is_heartbeat = self.timer.as_mut().poll(cx).is_ready();
         if is_heartbeat {
+            self.subscribers.keep_positions_up();
             self.timer.as_mut().reset(Instant::now() + timer_interval(self.subscribers.grant()));
             cx.waker().wake_by_ref();
         }
@@ -156,6 +155,7 @@ impl EventStream {
             match self.subscribers.write_events(cx, &mut chunk, Vec::reserve) {
                 Written::All => {}
                 Written::Partial => cx.waker().wake_by_ref(),
+                Written::Interrupted(error) => return interrupt(error),
                 Written::Failed { error, .. } => {
                     return Poll::Ready(self.format.conclusion(&to_json(&Errors::from(error))));
                 }

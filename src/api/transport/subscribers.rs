@@ -51,6 +51,8 @@ pub enum Written {
     Partial,
     /// This subscription has failed, and has been removed. The others may have more.
     Failed { id: Box<str>, error: Error },
+    /// A subscription cannot go on for now. The connection should end, so that the client resumes later.
+    Interrupted(Error),
 }
 
 impl Subscribers {
@@ -117,6 +119,13 @@ impl Subscribers {
         self.running.iter_mut().filter_map(|running| running.subscriber.subscription.position())
     }
 
+    /// Moves the positions over the events that were not for their subscriptions.
+    pub fn keep_positions_up(&mut self) {
+        for (position, sent) in self.positions() {
+            position.keep_up(sent);
+        }
+    }
+
     /// Stores the positions again, for a server that may have missed the commits that created them.
     pub fn restore_positions(&mut self) {
         self.server_changes = self.gateway.status.server_changes();
@@ -163,16 +172,24 @@ impl Subscribers {
     ) -> Written {
         let mut is_page_held = self.readers().any(|reader| reader.holds_page());
         let Some(grant) = &self.grant else { return Written::All };
+        let caller = grant.grant();
+        // A subscription that was opened since the last check may know of later changes than this grant does.
+        if caller.journal_number != self.gateway.access.journal_number() {
+            return Written::Partial;
+        }
         let mut has_more = false;
         let mut is_page_wanted = false;
         let count = self.running.len();
         let first_index = self.first_index;
 
         for index in (0..count).map(|step| (first_index + step) % count) {
-            let Running { id, subscriber: Subscriber { subscription, template, .. } } =
-                &mut self.running[index];
+            let Subscriber { subscription, template, memory, .. } =
+                &mut self.running[index].subscriber;
+            if let Err(error) = subscription.follow_groups(caller, cx.waker(), memory) {
+                return self.fail(index, error);
+            }
             let may_fetch = !is_page_held || subscription.reader().holds_page();
-            let progress = subscription.poll(cx, grant.grant(), may_fetch, |event| {
+            let progress = subscription.poll(cx, caller, may_fetch, |event| {
                 start_message(out, template.length(event));
                 template.render(event, out);
                 if out.len() < CHUNK_BYTES {
@@ -191,17 +208,22 @@ impl Subscribers {
                     has_more = true;
                     self.first_index = index + 1;
                 }
-                Poll::Ready(Err(error)) => {
-                    let id = id.clone();
-                    self.complete(&id);
-                    return Written::Failed { id, error };
-                }
+                Poll::Ready(Err(error)) => return self.fail(index, error),
             }
             if out.len() >= CHUNK_BYTES {
                 break;
             }
         }
         if has_more || (is_page_wanted && !is_page_held) { Written::Partial } else { Written::All }
+    }
+
+    fn fail(&mut self, index: usize, error: Error) -> Written {
+        if error.is_transient() {
+            return Written::Interrupted(error);
+        }
+        let Running { id, subscriber } = self.running.remove(index);
+        subscriber.subscription.complete();
+        Written::Failed { id, error }
     }
 }
 

@@ -17,6 +17,7 @@ impl BuiltIn {
             Self::Documents => include_str!("documents.json"),
         };
         let inputs = serde_json::from_str(text).expect("built-in catalogues parse");
-        validate(inputs).expect("built-in catalogues are valid")
+        let definitions = validate(inputs).expect("built-in catalogues are valid");
+        definitions.into_iter().map(|definition| definition.entry).collect()
     }
 }

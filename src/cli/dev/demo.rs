@@ -9,6 +9,7 @@ use crate::catalogue::EventType;
 use crate::event::Device;
 use crate::infra::error::Result;
 use crate::publish::{self, EventInput};
+use crate::resources::RequestBudget;
 use crate::service::Gateway;
 
 const USERS: [&str; 3] = ["ada", "grace", "edsger"];
@@ -26,7 +27,8 @@ pub async fn publish_forever(gateway: &Gateway, client: Uuid) {
 async fn publish_one(gateway: &Gateway, client: Uuid) -> Result<()> {
     let grant = gateway.access.client_grant(client)?;
     let inputs = fastrand::choice(grant.organization.catalogue().list()).map(random_event);
-    publish::publish(&gateway.queue, &grant, Vec::from_iter(inputs), None).await.map(drop)
+    let budget = RequestBudget::new(&gateway.resources, grant.owner());
+    publish::publish(&gateway.queue, &grant, &budget, Vec::from_iter(inputs), None).await.map(drop)
 }
 
 fn random_event(entry: &EventType) -> EventInput {

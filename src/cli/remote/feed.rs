@@ -3,10 +3,13 @@
 
 use std::time::{Duration, Instant};
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use serde_json::value::RawValue;
 
+use super::acknowledger::Acknowledger;
 use super::backoff::Backoff;
+use super::condition;
 use super::failure::Failure;
 use super::gateway_client::GatewayClient;
 use super::socket::{Received, Socket};
@@ -31,6 +34,15 @@ pub struct Args {
     /// Only these categories
     #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = trimmed)]
     categories: Option<Vec<String>>,
+    /// Only events of these devices
+    #[arg(long, value_name = "UID,...", value_delimiter = ',', value_parser = trimmed)]
+    devices: Option<Vec<String>>,
+    /// Only events with PATH=VALUE, such as data.documentId=d1, or that pass a JSON condition; may be repeated
+    #[arg(long = "where", value_name = "CONDITION", value_parser = condition::parse)]
+    conditions: Vec<Box<RawValue>>,
+    /// Go on from the position stored under this name, and acknowledge each event that is handled
+    #[arg(long, value_name = "NAME")]
+    consumer: Option<String>,
     /// Start after this event id or cursor [default: now]
     #[arg(long, value_name = "CURSOR")]
     since: Option<EventId>,
@@ -40,37 +52,54 @@ pub struct Args {
 }
 
 /// Trims a list item, so that `--types "a, b"` matches `b` and not `" b"`.
-fn trimmed(name: &str) -> Result<String, std::convert::Infallible> {
+pub(super) fn trimmed(name: &str) -> Result<String, std::convert::Infallible> {
     Ok(name.trim().to_owned())
 }
 
+#[derive(Serialize)]
+struct Variables<'a> {
+    id: Option<&'a String>,
+    since: Option<EventId>,
+    types: &'a Option<Vec<String>>,
+    categories: &'a Option<Vec<String>>,
+    devices: &'a Option<Vec<String>>,
+    conditions: &'a [Box<RawValue>],
+    consumer: &'a Option<String>,
+}
+
 impl Args {
-    fn operation(&self, since: EventId) -> Value {
+    /// The JSON of the request. It is built as text, so that the conditions keep their numbers.
+    fn operation(&self, since: Option<EventId>) -> serde_json::Result<String> {
         let (field, declared, passed) = match (&self.group, &self.user) {
             (Some(_), _) => ("subscribeGroupFeed", "$id: String!", "groupId: $id"),
             (_, Some(_)) => ("subscribeUserFeed", "$id: String", "userId: $id"),
             (None, None) => ("subscribeEvents", "", ""),
         };
         let query = format!(
-            "subscription($since: ID, $types: [String!], $categories: [String!] {declared}) {{
-              event: {field}(since: $since, types: $types, categories: $categories {passed}) {{
-                eventId data
+            "subscription($since: ID, $types: [String!], $categories: [String!], $devices: [String!],
+                          $conditions: [Condition!], $consumer: String {declared}) {{
+              event: {field}(since: $since, types: $types, categories: $categories, devices: $devices,
+                             where: $conditions, consumer: $consumer {passed}) {{
+                eventId data receipt
               }}
             }}"
         );
-        let id = self.group.as_ref().or(self.user.as_ref());
-        let types = &self.types;
-        let variables =
-            json!({ "id": id, "since": since, "types": types, "categories": self.categories });
-        json!({ "query": query, "variables": variables })
+        let Self { group, user, types, categories, devices, conditions, consumer, .. } = self;
+        let id = group.as_ref().or(user.as_ref());
+        let variables = Variables { id, since, types, categories, devices, conditions, consumer };
+        Ok(format!(
+            r#"{{"query":{},"variables":{}}}"#,
+            json!(query),
+            serde_json::to_string(&variables)?
+        ))
     }
 }
 
 pub struct LiveFeed {
     gateway: GatewayClient,
     args: Args,
-    /// The last event handed out, or where we began.
-    cursor: EventId,
+    /// The last event handed out, or where we began. `None` if that is a consumer's stored position.
+    cursor: Option<EventId>,
     received: u64,
     socket: Socket,
     connected_at: Instant,
@@ -88,7 +117,8 @@ impl LiveFeed {
         // Get a cursor before subscribing, so that nothing is missed if the connection is lost before the
         // first event.
         let Data { now } = gateway.graphql("{ now: latestCursor }", json!({})).await?;
-        let cursor = args.since.unwrap_or(now);
+        let is_resuming = has_position(&mut gateway, &args).await?;
+        let cursor = args.since.or((!is_resuming).then_some(now));
         let attempt = async |gateway: &mut GatewayClient| subscribe(gateway, &args, cursor).await;
         let socket = gateway.retrying(attempt, |notice| eprintln!("{notice}")).await?;
         let connected_at = Instant::now();
@@ -96,8 +126,18 @@ impl LiveFeed {
         Ok(Self { gateway, args, cursor, received: 0, socket, connected_at, backoff })
     }
 
-    pub fn cursor(&self) -> EventId {
+    pub fn cursor(&self) -> Option<EventId> {
         self.cursor
+    }
+
+    /// For the events that this feed hands out.
+    pub fn acknowledger(&self) -> Acknowledger {
+        Acknowledger::new(self.gateway.clone())
+    }
+
+    /// Where the next event comes after, for a message to the user.
+    pub fn describe_cursor(&self) -> String {
+        self.cursor.map_or_else(|| "the consumer's position".into(), |cursor| cursor.to_string())
     }
 
     /// The next event, or `None` once there have been as many as were asked for.
@@ -108,7 +148,7 @@ impl LiveFeed {
         loop {
             match self.socket.next().await {
                 Ok(event) => {
-                    self.cursor = event.id;
+                    self.cursor = Some(event.id);
                     self.received += 1;
                     return Ok(Some(event));
                 }
@@ -134,7 +174,7 @@ impl LiveFeed {
 
             match subscribe(&mut self.gateway, &self.args, self.cursor).await {
                 Ok(socket) => {
-                    eprintln!("Reconnected; going on after {}", self.cursor);
+                    eprintln!("Reconnected; going on after {}", self.describe_cursor());
                     self.socket = socket;
                     self.connected_at = Instant::now();
                     return Ok(());
@@ -148,8 +188,26 @@ impl LiveFeed {
 async fn subscribe(
     gateway: &mut GatewayClient,
     args: &Args,
-    since: EventId,
+    since: Option<EventId>,
 ) -> Result<Socket, Failure> {
     let token = gateway.token(None).await?;
-    Socket::subscribe(&gateway.endpoint("/graphql"), &token, args.operation(since)).await
+    Socket::subscribe(&gateway.endpoint("/graphql"), &token, &args.operation(since)?).await
+}
+
+/// Whether `--consumer` names a position that is already stored for the chosen feed.
+async fn has_position(gateway: &mut GatewayClient, args: &Args) -> Result<bool, Failure> {
+    #[derive(Deserialize)]
+    struct Data {
+        consumers: Vec<Stored>,
+    }
+    #[derive(Deserialize)]
+    struct Stored {
+        user: Option<String>,
+        group: Option<String>,
+    }
+
+    let Some(name) = &args.consumer else { return Ok(false) };
+    let query = "query($name: String) { consumers(name: $name) { user: userId group: groupId } }";
+    let Data { consumers } = gateway.graphql(query, json!({ "name": name })).await?;
+    Ok(consumers.iter().any(|stored| stored.user == args.user && stored.group == args.group))
 }

@@ -25,17 +25,17 @@ const MAX_RETRIES: u32 = 15;
 #[command(next_help_heading = "Connection")]
 pub struct Args {
     /// The gateway's address
-    #[arg(long, env = "FEEDGATE_URL", default_value = "http://127.0.0.1:4000")]
+    #[arg(long, global = true, env = "FEEDGATE_URL", default_value = "http://127.0.0.1:4000")]
     #[arg(value_parser = http_url)]
     url: Url,
     /// An access token, used in place of the client's credentials
-    #[arg(long, env = "FEEDGATE_TOKEN", hide_env_values = true)]
+    #[arg(long, global = true, env = "FEEDGATE_TOKEN", hide_env_values = true)]
     token: Option<String>,
     /// With its secret, gets tokens and renews them as they expire
-    #[arg(long, env = "FEEDGATE_CLIENT_ID", value_name = "ID")]
+    #[arg(long, global = true, env = "FEEDGATE_CLIENT_ID", value_name = "ID")]
     client_id: Option<String>,
     /// That client's secret
-    #[arg(long, env = "FEEDGATE_CLIENT_SECRET", value_name = "SECRET")]
+    #[arg(long, global = true, env = "FEEDGATE_CLIENT_SECRET", value_name = "SECRET")]
     #[arg(hide_env_values = true, allow_hyphen_values = true)]
     client_secret: Option<String>,
 }
@@ -62,11 +62,13 @@ pub fn http_url(text: &str) -> Result<Url, String> {
     Url::parse(text).map_err(|cause| cause.to_string())
 }
 
+#[derive(Clone)]
 enum Credentials {
     Token(String),
     Client { id: String, secret: String, token: Option<String> },
 }
 
+#[derive(Clone)]
 pub struct GatewayClient {
     http: Client,
     url: Url,

@@ -57,16 +57,23 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }
 
     let mut last_handled = feed.cursor();
+    let mut acknowledger = feed.acknowledger();
     let mut abandoned = 0;
     let forwarding = async {
-        eprintln!("Forwarding events after {last_handled} to {}", receiver.url);
+        eprintln!("Forwarding events after {} to {}", feed.describe_cursor(), receiver.url);
         while let Some(event) = feed.next().await? {
             let id = event.id;
-            if !receiver.deliver(event).await? {
-                eprintln!("Gave up on {id}. To send it again: --since {last_handled} --count 1");
+            if !receiver.deliver(&event).await? {
+                let since = last_handled.unwrap_or(id.just_before());
+                eprintln!("Gave up on {id}. To send it again: --since {since} --count 1");
                 abandoned += 1;
             }
-            last_handled = id;
+            last_handled = Some(id);
+            // A consumer stays before an event that was given up, so that its next run sends that again.
+            if abandoned == 0 {
+                acknowledger.note_handled(event);
+                acknowledger.send().await?;
+            }
         }
         anyhow::Ok(())
     };
@@ -75,7 +82,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         interrupted = tokio::signal::ctrl_c() => interrupted.map_err(Into::into),
         outcome = forwarding => outcome,
     };
-    eprintln!("Stopped. To go on from here: --since {last_handled}");
+    if let Some(last_handled) = last_handled {
+        eprintln!("Stopped. To go on from here: --since {last_handled}");
+    }
     outcome?;
     ensure!(abandoned == 0, "the receiver did not accept {abandoned} of the events");
     Ok(())
@@ -108,21 +117,21 @@ struct Receiver {
 
 impl Receiver {
     /// Tells whether the receiver accepted the event. While it is down, later events wait in the log.
-    async fn deliver(&self, Received { id, envelope }: Received) -> anyhow::Result<bool> {
+    async fn deliver(&self, Received { id, envelope, .. }: &Received) -> anyhow::Result<bool> {
         #[derive(Deserialize)]
         struct Named {
             event: String,
         }
 
-        let Named { event: name } = serde_json::from_str(&envelope)?;
+        let Named { event: name } = serde_json::from_str(envelope)?;
         let body = Bytes::from(match self.partner {
-            Some(client_id) => partner_envelope(&envelope, client_id),
-            None => envelope,
+            Some(client_id) => partner_envelope(envelope, client_id),
+            None => envelope.clone(),
         });
         let mut backoff = Backoff::default();
         let mut retries_left = self.retries;
         loop {
-            match self.attempt(id, &name, backoff.failures() + 1, body.clone()).await? {
+            match self.attempt(*id, &name, backoff.failures() + 1, body.clone()).await? {
                 Outcome::Accepted => return Ok(true),
                 Outcome::Failed if retries_left == 0 => return Ok(false),
                 Outcome::Failed => retries_left -= 1,

@@ -20,7 +20,7 @@ use crate::event::EventId;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The gateway pings every 12 s, so a longer silence than this means that the connection is lost.
 const SILENCE_LIMIT: Duration = Duration::from_secs(30);
-/// This id is not a UUID, so the gateway stores no position for the subscription.
+/// This id is not a UUID, so the gateway stores no unnamed position for the subscription.
 const OPERATION_ID: &str = "1";
 
 /// An event as a feed carries it. The operation must select it under the alias `event`.
@@ -30,6 +30,7 @@ pub struct Received {
     pub id: EventId,
     #[serde(rename = "data")]
     pub envelope: String,
+    pub receipt: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -58,8 +59,8 @@ struct Selection {
 pub struct Socket(WebSocketStream<MaybeTlsStream<TcpStream>>);
 
 impl Socket {
-    /// `endpoint` is the http or https URL of `/graphql`.
-    pub async fn subscribe(endpoint: &Url, token: &str, operation: Value) -> Result<Self, Failure> {
+    /// `endpoint` is the http or https URL of `/graphql`, and `operation` is the JSON of the request.
+    pub async fn subscribe(endpoint: &Url, token: &str, operation: &str) -> Result<Self, Failure> {
         let scheme = if endpoint.scheme() == "https" { "wss" } else { "ws" };
         let uri = format!("{scheme}://{}", &endpoint[Position::BeforeHost..]);
         let uri: http::Uri = uri.parse().map_err(|cause| disconnected(&cause))?;
@@ -74,7 +75,7 @@ impl Socket {
         socket.send(json!({ "type": "connection_init", "payload": credentials })).await?;
         while !matches!(socket.receive().await?, Incoming::ConnectionAck) {}
         socket
-            .send(json!({ "type": "subscribe", "id": OPERATION_ID, "payload": operation }))
+            .send(format!(r#"{{"type":"subscribe","id":"{OPERATION_ID}","payload":{operation}}}"#))
             .await?;
         Ok(socket)
     }
@@ -115,7 +116,7 @@ impl Socket {
         Ok(message)
     }
 
-    async fn send(&mut self, message: Value) -> Result<(), Failure> {
+    async fn send(&mut self, message: impl ToString) -> Result<(), Failure> {
         self.0.send(Message::text(message.to_string())).await.map_err(|cause| disconnected(&cause))
     }
 }

@@ -27,6 +27,9 @@ pub struct Args {
     connection: gateway_client::Args,
 }
 
+/// Under `--consumer`, a burst is acknowledged after this many events, and at its end.
+const ACKNOWLEDGE_AFTER: usize = 10_000;
+
 type Printer = fn(&mut dyn Write, &Received) -> io::Result<()>;
 
 pub async fn run(Args { json, events, connection }: Args) -> anyhow::Result<()> {
@@ -36,7 +39,7 @@ pub async fn run(Args { json, events, connection }: Args) -> anyhow::Result<()> 
         (false, _) => |out, event| writeln!(out, "{}", event.envelope),
     };
     let feed = LiveFeed::open(GatewayClient::new(connection)?, events).await?;
-    eprintln!("Waiting for events after {}", feed.cursor());
+    eprintln!("Waiting for events after {}", feed.describe_cursor());
 
     let outcome = tokio::select! {
         outcome = copy(feed, print) => outcome,
@@ -50,21 +53,24 @@ pub async fn run(Args { json, events, connection }: Args) -> anyhow::Result<()> 
 
 async fn copy(mut feed: LiveFeed, print: Printer) -> anyhow::Result<()> {
     let mut out = BufWriter::with_capacity(64 * 1024, io::stdout());
+    let mut acknowledger = feed.acknowledger();
     loop {
         // Flush only when no event is ready. A burst then takes one write, and a single event is not
         // delayed.
         let mut next = pin!(feed.next());
-        let event = match poll_immediate(&mut next).await {
-            Some(ready) => ready,
-            None => {
-                out.flush()?;
-                next.await
-            }
-        };
-        match event? {
-            Some(event) => print(&mut out, &event)?,
-            None => return Ok(out.flush()?),
+        let ready = poll_immediate(&mut next).await;
+        let is_in_burst = matches!(ready, Some(Ok(Some(_))));
+        if !is_in_burst || acknowledger.waiting >= ACKNOWLEDGE_AFTER {
+            out.flush()?;
+            acknowledger.send().await?;
         }
+        let outcome = match ready {
+            Some(ready) => ready,
+            None => next.await,
+        };
+        let Some(event) = outcome? else { return Ok(()) };
+        print(&mut out, &event)?;
+        acknowledger.note_handled(event);
     }
 }
 
@@ -132,7 +138,7 @@ mod tests {
             "userId": "ada\u{202e}", "error": "\u{9b}2J", "data": {"text": "\u{9d}é"},
         });
         let mut out = Vec::new();
-        let received = Received { id: EventId::MIN, envelope: envelope.to_string() };
+        let received = Received { id: EventId::MIN, envelope: envelope.to_string(), receipt: None };
         print_readable(&mut out, &received).unwrap();
 
         let shown = String::from_utf8(out).unwrap();

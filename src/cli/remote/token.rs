@@ -21,9 +21,9 @@ pub struct Args {
     /// Issue a read-only token for this user (needs the scope tokens:issue)
     #[arg(long, value_name = "ID")]
     user: Option<String>,
-    /// The groups whose feeds that user may read
+    /// The groups whose feeds that user may read [default: the stored members decide]
     #[arg(long, value_name = "ID,...", value_delimiter = ',', requires = "user")]
-    groups: Vec<String>,
+    groups: Option<Vec<String>>,
     /// How long that user's token lasts, up to 24h
     #[arg(long, value_name = "DURATION", default_value = "1h", requires = "user")]
     #[arg(value_parser = humantime::parse_duration)]

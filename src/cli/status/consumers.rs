@@ -27,10 +27,11 @@ pub async fn describe(
     let mut lagging = Vec::new();
     for candidate in &candidates {
         let turn = history.turn(Owner::NODE).await?;
-        let (page, _) =
-            turn.read(&candidate.consumer.feeds, Span::after(candidate.cursor, 1, 1)).await?;
+        let (page, _) = turn
+            .read(&candidate.consumer.feeds, Span::after(candidate.resume_cursor, 1, 1))
+            .await?;
         // If retention has removed its next event, it is at least as far behind as its watermark.
-        let missed = page.check_kept(candidate.cursor).is_err().then_some(page.watermark);
+        let missed = page.check_kept(candidate.resume_cursor).is_err().then_some(page.watermark);
         let oldest = missed.or(page.events.first().map(|event| event.id));
         if let Some(oldest) = oldest.filter(|oldest| oldest.age() > LAGGING) {
             lagging.push((oldest, candidate));

@@ -16,6 +16,7 @@ use crate::log::retention_period::Retention;
 use crate::log::{self, Heads, remove_expired};
 use crate::maintenance;
 use crate::publish::outbox;
+use crate::publish::outbox::violations::Violations;
 use duration::format_duration;
 
 #[derive(clap::Args)]
@@ -35,7 +36,7 @@ impl Args {
         describe_log(&mut report, db, &heads).await?;
         describe_outbox(&mut report, db).await?;
         describe_maintenance(&mut report, db).await?;
-        webhooks::describe(&mut report, db, &history).await?;
+        webhooks::describe(&mut report, db, &history, &heads).await?;
         consumers::describe(&mut report, db, &history, heads.head).await?;
         super::output::print(report.trim_end())
     }
@@ -68,6 +69,12 @@ async fn describe_outbox(report: &mut String, db: &mut PgConnection) -> anyhow::
     writeln!(report, "Outbox rejects:  {}", rejects.iter().map(|(_, count)| count).sum::<i64>())?;
     for (reason, count) in rejects.iter().take(10) {
         writeln!(report, "  {count} x {reason:?}")?;
+    }
+    let violations = outbox::violations::list(db).await?;
+    let total: i64 = violations.iter().map(|it| it.count).sum();
+    writeln!(report, "Broke a schema:  {total} events from SQL")?;
+    for Violations { organization, event, count, cause } in violations.iter().take(10) {
+        writeln!(report, "  {count} x {event:?} of {organization:?}, the last with {cause:?}")?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use sqlx::PgConnection;
 
 use super::duration::format_duration;
 use crate::access::AccessCache;
-use crate::log::History;
+use crate::log::{Heads, History};
 use crate::webhook::{self, Webhook};
 
 /// A webhook further behind than this is listed.
@@ -17,9 +17,10 @@ pub async fn describe(
     report: &mut String,
     db: &mut PgConnection,
     history: &History,
+    heads: &Heads,
 ) -> anyhow::Result<()> {
     let access = AccessCache::default();
-    access.load_all(db, 0).await?;
+    access.load_all(db, heads.server, heads.journal).await?;
     let webhooks = webhook::all(db).await?;
     let dead_letters = webhook::count_dead_letters(db).await?;
 

@@ -1,9 +1,7 @@
 -- A page of a user's feed, oldest first. read_log.sql explains the parameters.
-select id, route, case when octet_length(envelope) <= $5 then envelope end as envelope
+select id, substr(route, 1, 1600) as route, case when octet_length(envelope) <= $5 then envelope end as envelope
 from (
   select id, route, envelope from feedgate.events
   where user_feed = any(array[($1::bigint[])[1]]) and id > $2 and id < $3
   order by user_feed, id limit $4
 ) page
-union all
-select null, uuid_send(feedgate.head()) || feedgate.bounds($1::bigint[]), null where feedgate.check_server($6)

@@ -1,6 +1,6 @@
 -- A page of a user's feed and their groups' feeds together, oldest first. The first key in $1 is the user's.
 -- read_log.sql explains the parameters.
-select id, route, case when octet_length(envelope) <= $5 then envelope end as envelope
+select id, substr(route, 1, 1600) as route, case when octet_length(envelope) <= $5 then envelope end as envelope
 from (
   select found.* from (
     select id from (
@@ -15,5 +15,3 @@ from (
     order by id limit $4
   ) chosen, lateral (select id, route, envelope from feedgate.events where id = chosen.id offset 0) found
 ) page
-union all
-select null, uuid_send(feedgate.head()) || feedgate.bounds($1::bigint[]), null where feedgate.check_server($6)

@@ -11,6 +11,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::backlogs::{Backlogs, Outcome, Range, Share};
+use super::violations::Tally;
 use crate::access::AccessCache;
 use crate::event::Draft;
 use crate::infra::db::{self, OutageLog, ServerId};
@@ -18,7 +19,7 @@ use crate::infra::error::{Error, Result};
 use crate::infra::metrics::METRICS;
 use crate::log::Appender;
 use crate::poll::Status;
-use crate::publish::EventInput;
+use crate::publish::{EventInput, schemas};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(15);
 /// For an outbox that has been empty for `IDLE_AFTER`, as it always is where no one publishes from SQL.
@@ -204,6 +205,7 @@ impl Drainer {
         let mut outcomes = vec![Outcome::default(); shares.len()];
         let mut drafts = Vec::new();
         let mut row_numbers = Vec::new();
+        let mut violations = Tally::default();
         for Row { turn, row_number, input } in rows {
             let index = turn as usize - 1;
             let outcome = &mut outcomes[index];
@@ -213,7 +215,7 @@ impl Drainer {
                 continue;
             };
             outcome.taken_to = Some(row_number);
-            match self.draft(&shares[index].organization, &input) {
+            match self.draft(&shares[index].organization, &input, &mut violations) {
                 Ok(draft) => {
                     drafts.push(draft);
                     row_numbers.push(row_number);
@@ -224,13 +226,29 @@ impl Drainer {
         if !drafts.is_empty() {
             self.appender.append_to(known.server, drafts, Some(&row_numbers)).await?;
         }
+        if !violations.is_empty() {
+            let save =
+                self.appender.connection().read_committed(async |db| violations.save(db).await);
+            if let Err(error) = save.await {
+                tracing::warn!(%error, "could not count the events that broke their schema");
+            }
+        }
         Ok(outcomes)
     }
 
-    fn draft(&self, organization: &str, input: &str) -> Result<Draft, String> {
+    fn draft(
+        &self,
+        organization: &str,
+        input: &str,
+        violations: &mut Tally,
+    ) -> Result<Draft, String> {
         let organization = self.access.organization(organization).ok_or("no such organization")?;
         let input: EventInput = serde_json::from_str(input).map_err(|error| error.to_string())?;
-        input.draft(&organization).map_err(|error| error.to_string())
+        let draft = input.draft(&organization).map_err(|error| error.to_string())?;
+        if let Err(violation) = schemas::check(&organization.catalogue(), &draft) {
+            violations.add(&draft.route, violation);
+        }
+        Ok(draft)
     }
 
     async fn reject(&mut self, server: ServerId, row_number: i64, reason: String) -> Result<()> {

@@ -4,6 +4,9 @@
 
 mod backlogs;
 mod drainer;
+pub mod violations;
+
+use std::time::Duration;
 
 use sqlx::{AssertSqlSafe, PgConnection};
 
@@ -11,12 +14,15 @@ pub use drainer::Drainer;
 
 use crate::infra::db::batch::{ExpiredRows, Step};
 use crate::infra::error::Result;
-use crate::log::erase::Selection;
+use crate::log::erase::{Recipient, Selection};
+
+/// How long an erasure pauses for a row that must be drained first.
+const DRAIN_WAIT: Duration = Duration::from_millis(20);
 
 pub const EXPIRED_REJECTS: ExpiredRows =
     ExpiredRows { table: "outbox_rejects", condition: "rejected_at < now() - interval '30 days'" };
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Table {
     Outbox,
     Rejects,
@@ -30,6 +36,8 @@ struct Candidate {
     user_id: Option<String>,
     group_id: Option<String>,
     device_uid: Option<String>,
+    /// The erased user or group is among its further recipients.
+    has_recipient: bool,
 }
 
 pub async fn backlog(db: &mut PgConnection) -> Result<i64> {
@@ -45,6 +53,9 @@ pub async fn rejects(db: &mut PgConnection) -> Result<Vec<(String, i64)>> {
 
 /// Looks at the next `rows` rows, deletes the selected ones, and returns how many those were. It starts
 /// after the row number `after`, and advances `after` for the next batch.
+///
+/// A waiting row that only names the erased user or group as a further recipient is not changed, because a node
+/// may have read it already. The erasure waits until it is drained, and then finds it in the log.
 pub async fn erase_batch(
     db: &mut PgConnection,
     table: Table,
@@ -56,27 +67,40 @@ pub async fn erase_batch(
     if selection.event_ids.is_some() {
         return Ok((0, Step::Done));
     }
-    let table = match table {
+    let name = match table {
         Table::Outbox => "feedgate.outbox",
         Table::Rejects => "feedgate.outbox_rejects",
     };
+    let (user, group) = match selection.recipient() {
+        Some(Recipient::User(id)) => (Some(id), None),
+        Some(Recipient::Group(id)) => (None, Some(id)),
+        None => (None, None),
+    };
     let select = format!(
-        "select position, organization, user_id, group_id, device_uid from {table}
-         where position > $1 order by position limit $2"
+        "select position, organization, user_id, group_id, device_uid,
+                ($3 = any(to_users) or $4 = any(to_groups)) is true as has_recipient
+         from {name} where position > $1 order by position limit $2"
     );
-    let candidates: Vec<Candidate> =
-        sqlx::query_as(AssertSqlSafe(select)).bind(*after).bind(rows).fetch_all(&mut *db).await?;
-    *after = candidates.last().map_or(*after, |last| last.row_number);
+    let select =
+        sqlx::query_as(AssertSqlSafe(select)).bind(*after).bind(rows).bind(user).bind(group);
+    let candidates: Vec<Candidate> = select.fetch_all(&mut *db).await?;
 
-    let chosen = candidates.iter().filter(|row| {
-        row.organization == selection.organization
-            && selection
-                .covers([&row.user_id, &row.group_id, &row.device_uid].map(Option::as_deref))
-    });
-    let deleted =
-        sqlx::query(AssertSqlSafe(format!("delete from {table} where position = any($1)")))
-            .bind(Vec::from_iter(chosen.map(|row| row.row_number)))
-            .execute(db)
-            .await?;
-    Ok((deleted.rows_affected() as usize, Step::after(candidates.len(), rows)))
+    let mut chosen = Vec::new();
+    let mut step = Step::after(candidates.len(), rows);
+    for row in &candidates {
+        let names = [&row.user_id, &row.group_id, &row.device_uid].map(Option::as_deref);
+        if row.organization == selection.organization {
+            let loses_recipient = row.has_recipient && selection.covers_recipient_of(names);
+            if selection.covers(names) || (loses_recipient && table == Table::Rejects) {
+                chosen.push(row.row_number);
+            } else if loses_recipient {
+                tokio::time::sleep(DRAIN_WAIT).await;
+                step = Step::More;
+                break;
+            }
+        }
+        *after = row.row_number;
+    }
+    let delete = sqlx::query(AssertSqlSafe(format!("delete from {name} where position = any($1)")));
+    Ok((delete.bind(chosen).execute(db).await?.rows_affected() as usize, step))
 }

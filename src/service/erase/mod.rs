@@ -38,12 +38,15 @@ pub struct EraseRequest {
 struct Progress {
     stage: Stage,
     erased: usize,
+    /// How many other events have lost the user or group as a further recipient.
+    changed: usize,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 enum Stage {
     Outbox { after: i64 },
     OutboxRejects { after: i64 },
+    Recipients(Remainder),
     Log(Remainder),
     Done,
 }
@@ -66,7 +69,7 @@ pub(super) async fn erase_selection(
         let began = Instant::now();
         let rows = size.rows();
         match turn.run(async move |db| run_batch(db, id, selection, is_stored, rows).await).await {
-            Ok(Progress { stage: Stage::Done, erased }) => return Ok(erased),
+            Ok(Progress { stage: Stage::Done, erased, .. }) => return Ok(erased),
             Ok(_) => {
                 is_stored = true;
                 size.adjust(began.elapsed());
@@ -133,7 +136,7 @@ async fn run_batch(
     rows: i64,
 ) -> Result<Progress> {
     let mut transaction = batch::begin(db).await?;
-    let mut progress = Progress { stage: Stage::Outbox { after: 0 }, erased: 0 };
+    let mut progress = Progress { stage: Stage::Outbox { after: 0 }, erased: 0, changed: 0 };
     if is_stored {
         let lock =
             sqlx::query_scalar("select progress from feedgate.erasures where id = $1 for update");
@@ -185,6 +188,15 @@ async fn advance(
                 if step == Step::More {
                     return Ok(());
                 }
+                Stage::Recipients(Remainder::whole_log(db).await?)
+            }
+            Stage::Recipients(remainder) => {
+                let (changed, step) =
+                    log::recipients::erase_batch(db, selection, remainder, rows).await?;
+                progress.changed += changed;
+                if step == Step::More {
+                    return Ok(());
+                }
                 Stage::Log(Remainder::whole_log(db).await?)
             }
             Stage::Log(remainder) => {
@@ -195,7 +207,9 @@ async fn advance(
                 if step == Step::More {
                     return Ok(());
                 }
-                if progress.erased > 0 || has_unfinished_erasure(db, selection).await? {
+                if progress.erased + progress.changed > 0
+                    || has_unfinished_erasure(db, selection).await?
+                {
                     log::erase::announce(db, &selection.organization).await?;
                 }
                 Stage::Done
@@ -208,6 +222,7 @@ async fn advance(
 /// Such an erasure may have deleted this one's events, and has not yet told the nodes to drop their copies.
 async fn has_unfinished_erasure(db: &mut PgConnection, selection: &Selection) -> Result<bool> {
     let statement = "select exists (select from feedgate.erasures
-                                    where selection ->> 'organization' = $1 and (progress ->> 'erased')::bigint > 0)";
+                                    where selection ->> 'organization' = $1
+                                      and (progress ->> 'erased')::bigint + (progress ->> 'changed')::bigint > 0)";
     Ok(sqlx::query_scalar(statement).bind(&selection.organization).fetch_one(db).await?)
 }

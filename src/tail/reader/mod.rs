@@ -10,14 +10,19 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::cache::Tail;
 use super::catch_up::CatchUp;
-use super::feed_cache::FeedCache;
+use super::feed_cache::{FeedCache, Narrowing};
+use super::feed_caches::hash_of;
 use super::page::CatchUpPage;
-use crate::event::{Event, EventId, Feed};
+use crate::access::AccessCache;
+use crate::event::{Event, EventId, Feed, RequiredValues};
 use crate::infra::budget::Owner;
 use crate::infra::error::Result;
 
 /// A slow reader may keep a page of up to this size.
 const SMALL_PAGE_BYTES: usize = 64 * 1024;
+
+/// A reader has one narrowed cache for each of its feeds and values. Past this many, it reads whole feeds.
+const MAX_NARROWED_CACHES: usize = 128;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Progress {
@@ -35,6 +40,7 @@ pub struct Reader {
     source: Source,
     /// The reader has given a page back unread, and has not caught up since.
     is_slow: bool,
+    is_narrowed: bool,
 }
 
 struct JoinedFeed {
@@ -53,15 +59,76 @@ enum Source {
 
 impl Reader {
     /// `feeds` is one feed, or a user's feed followed by group feeds. `waker` is woken for their new events.
-    pub fn new(tail: Arc<Tail>, owner: Owner, feeds: &[Feed], waker: Option<&Waker>) -> Self {
-        let join = |feed: &Feed| {
-            let cache = tail.add_reader(*feed, owner.organization);
+    ///
+    /// With `required`, the reader may leave out the events that have none of those values.
+    pub fn new(
+        tail: Arc<Tail>,
+        owner: Owner,
+        feeds: &[Feed],
+        required: Option<RequiredValues>,
+        waker: Option<&Waker>,
+    ) -> Self {
+        let required = required.filter(|it| feeds.len() * it.values.len() <= MAX_NARROWED_CACHES);
+        let join = |feed: Feed, narrowing| {
+            let cache = tail.add_reader(feed, narrowing, owner.organization);
             let waker_index =
                 waker.map(|waker| cache.contents.write().wakers.insert(waker.clone()));
             JoinedFeed { cache, waker_index }
         };
-        let feeds = feeds.iter().map(join).collect();
-        Self { tail, owner, feeds, cursor: EventId::MIN, source: Source::Cache, is_slow: false }
+        let mut joined = Vec::with_capacity(feeds.len());
+        for feed in feeds {
+            let Some(RequiredValues { path, values }) = required else {
+                joined.push(join(*feed, None));
+                continue;
+            };
+            for value in values {
+                joined.push(join(
+                    *feed,
+                    Some(Narrowing { path: path.into(), value_hash: hash_of(value) }),
+                ));
+            }
+        }
+        Self {
+            tail,
+            owner,
+            feeds: joined.into(),
+            cursor: EventId::MIN,
+            source: Source::Cache,
+            is_slow: false,
+            is_narrowed: required.is_some(),
+        }
+    }
+
+    /// The most caches that a reader of this many feeds can have.
+    pub fn most_caches(feeds: usize, required: Option<RequiredValues>) -> usize {
+        let narrowed = feeds * required.map_or(0, |it| it.values.len());
+        if narrowed <= MAX_NARROWED_CACHES { narrowed.max(feeds) } else { feeds }
+    }
+
+    /// Makes a reader of other feeds that goes on from where this one is.
+    ///
+    /// The feeds that this one lacks need not be read up to `gained_after`. They are all the same if this one
+    /// still has such old events to read, because a reader has only one cursor.
+    pub fn with_feeds(
+        &self,
+        feeds: &[Feed],
+        required: Option<RequiredValues>,
+        waker: &Waker,
+        gained_after: EventId,
+    ) -> Self {
+        let mut reader = Self::new(self.tail.clone(), self.owner, feeds, required, Some(waker));
+        reader.cursor = self.cursor;
+        let start = gained_after.min(self.tail.cursor());
+        let has_read_to_start = |feed: &JoinedFeed| {
+            let contents = feed.cache.contents.read();
+            contents
+                .after(self.cursor)
+                .is_some_and(|mut unread| unread.next().is_none_or(|next| next.id > start))
+        };
+        if self.feeds.iter().all(has_read_to_start) {
+            reader.skip_to(start);
+        }
+        reader
     }
 
     /// Every event up to this cursor has been visited.
@@ -115,11 +182,40 @@ impl Reader {
     /// database is unavailable, the reader waits.
     ///
     /// Without `may_fetch`, a reader that needs Postgres returns `Pending` and arranges no wake-up.
+    ///
+    /// `journal_number` is that of the grant by which `visit` judges events. If access has changed since, the
+    /// reader visits nothing more and returns `More`, so that its caller can work out the grant again. An event
+    /// is therefore judged by every access change that came before it.
+    #[inline]
     pub fn poll_read(
         &mut self,
         cx: &mut Context,
         may_fetch: bool,
+        journal_number: i64,
         mut visit: impl FnMut(&Arc<Event>) -> ControlFlow<()>,
+    ) -> Poll<Result<Progress>> {
+        let mut visited_to = self.cursor;
+        let progress = self.poll_source(cx, may_fetch, |access, event| {
+            if access.journal_number() != journal_number {
+                return ControlFlow::Break(());
+            }
+            visited_to = event.id;
+            visit(event)
+        });
+        if self.tail.access.journal_number() != journal_number
+            && !matches!(progress, Poll::Ready(Err(_)))
+        {
+            self.cursor = visited_to;
+            return Poll::Ready(Ok(Progress::More));
+        }
+        progress
+    }
+
+    fn poll_source(
+        &mut self,
+        cx: &mut Context,
+        may_fetch: bool,
+        mut visit: impl FnMut(&AccessCache, &Arc<Event>) -> ControlFlow<()>,
     ) -> Poll<Result<Progress>> {
         loop {
             self.discard_outdated();
@@ -142,6 +238,7 @@ impl Reader {
                 }
                 Source::Page(page) => {
                     let start = page.events.partition_point(|event| event.id <= self.cursor);
+                    let visit = |event: &_| visit(&self.tail.access, event);
                     if visit_each(&mut self.cursor, &page.events[start..], visit)
                         == Progress::CaughtUp
                     {
@@ -158,16 +255,23 @@ impl Reader {
     #[inline]
     fn read_cache(
         &mut self,
-        visit: impl FnMut(&Arc<Event>) -> ControlFlow<()>,
+        mut visit: impl FnMut(&AccessCache, &Arc<Event>) -> ControlFlow<()>,
     ) -> Option<Progress> {
-        if let [feed] = &*self.feeds {
+        let visit = |event: &_| visit(&self.tail.access, event);
+        if let [feed] = &*self.feeds
+            && !self.is_narrowed
+        {
             let contents = feed.cache.contents.read();
             let events = contents.after(self.cursor)?;
             return Some(visit_each(&mut self.cursor, events, visit));
         }
         // Events may arrive while the caches are read one after another. So this reads only up to a
         // cursor that all of them have already reached.
-        let upto = self.tail.cursor();
+        let upto = if self.is_narrowed {
+            self.tail.newest_of(self.feeds.iter().map(|joined| joined.cache.feed))
+        } else {
+            self.tail.cursor()
+        };
         let mut merged = Vec::new();
         for feed in &self.feeds {
             let contents = feed.cache.contents.read();
@@ -176,7 +280,12 @@ impl Reader {
         }
         merged.sort_by_key(|event| event.id);
         merged.dedup_by_key(|event| event.id);
-        Some(visit_each(&mut self.cursor, &merged, visit))
+        let progress = visit_each(&mut self.cursor, &merged, visit);
+        // The cursor also passes the events that the narrowed caches have left out.
+        if self.is_narrowed && progress == Progress::CaughtUp {
+            self.skip_to(upto);
+        }
+        Some(progress)
     }
 
     fn start_fetch(&mut self) {
@@ -213,7 +322,7 @@ impl Drop for Reader {
             if let Some(index) = waker_index {
                 cache.contents.write().wakers.remove(*index);
             }
-            self.tail.remove_reader(cache.feed);
+            self.tail.remove_reader(cache);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Readers against a model of the log, which is a plain list of events.
 
 use super::*;
+use crate::event::{Recipients, Route, Scalar};
 use crate::infra::budget::{Budget, Shares};
 use crate::infra::db::{Address, Connector, Database};
 use crate::log::History;
@@ -18,12 +19,18 @@ struct Model {
 struct Consumer {
     reader: Reader,
     feeds: Vec<Feed>,
+    /// It wants only the events that have one of these as `data.n`. Empty: all.
+    values: Vec<Scalar>,
     /// The last event that it was given, or else where it started.
     last_seen: EventId,
 }
 
 fn id(tick: i64) -> EventId {
     EventId::from_tick(tick, 1 << 63)
+}
+
+fn has_one_of(event: &Event, values: &[Scalar]) -> bool {
+    values.is_empty() || values.contains(&Scalar::parse(event.value_at("data.n").unwrap()).unwrap())
 }
 
 fn memory() -> Budget {
@@ -35,7 +42,7 @@ impl Model {
         // No connection is ever made: the test hands each reader its pages.
         let address = Address::parse("postgres://127.0.0.1/unused", |_| None).unwrap();
         let history = History::new(&Database::new(Connector::new(address)), 1, memory());
-        let tail = Arc::new(Tail::new(history.into()));
+        let tail = Arc::new(Tail::new(history.into(), Arc::default()));
         tail.jump_to(id(1));
         Self {
             rng: fastrand::Rng::with_seed(seed),
@@ -50,7 +57,12 @@ impl Model {
         self.last_tick += self.rng.i64(1..3);
         let user = self.rng.bool().then_some("ada");
         let group = self.rng.choice(GROUPS).filter(|_| self.rng.bool());
-        self.log.push(Event::example(id(self.last_tick), user, group));
+        let further =
+            Vec::from_iter(self.rng.choice(GROUPS).filter(|_| self.rng.bool()).map(String::from));
+        let recipients = Recipients::new("acme", Vec::new().into(), further.into());
+        let route = Route { recipients, ..Route::example(user, group) };
+        let envelope = format!(r#"{{"data":{{"n":{}}}}}"#, self.rng.u8(..4));
+        self.log.push(Event::new(id(self.last_tick), route, envelope).into());
     }
 
     fn follow(&mut self, max_events: usize) {
@@ -77,9 +89,14 @@ impl Model {
             _ => vec![Feed::user("acme", "ada"), groups[0], groups[1]],
         };
         let start = id(self.rng.i64(1..=self.last_tick));
-        let mut reader = Reader::new(self.tail.clone(), Owner::NODE, &feeds, None);
+        let values = Vec::from_iter(
+            ["1", "2.0"][..self.rng.usize(..3)].iter().filter_map(|text| Scalar::parse(text)),
+        );
+        let required =
+            (!values.is_empty()).then_some(RequiredValues { path: "data.n", values: &values });
+        let mut reader = Reader::new(self.tail.clone(), Owner::NODE, &feeds, required, None);
         reader.skip_to(start);
-        Consumer { reader, feeds, last_seen: start }
+        Consumer { reader, feeds, values, last_seen: start }
     }
 
     fn events_after(&self, feeds: &[Feed], cursor: EventId) -> impl Iterator<Item = &Arc<Event>> {
@@ -91,17 +108,23 @@ impl Model {
 
     /// Lets the consumer take a few events, and checks that each is the next one of its feeds.
     fn read(&mut self, consumer: &mut Consumer) -> Progress {
-        let Consumer { reader, feeds, last_seen } = consumer;
+        let Consumer { reader, feeds, values, last_seen } = consumer;
         let mut room = self.rng.usize(1..5);
-        let outcome = reader.poll_read(&mut Context::from_waker(Waker::noop()), false, |event| {
-            assert_eq!(
-                Some(event.id),
-                self.events_after(feeds, *last_seen).next().map(|next| next.id)
-            );
-            *last_seen = event.id;
-            room -= 1;
-            if room == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        });
+        let outcome =
+            reader.poll_read(&mut Context::from_waker(Waker::noop()), false, 0, |event| {
+                if !has_one_of(event, values) {
+                    return ControlFlow::Continue(());
+                }
+                assert_eq!(
+                    Some(event.id),
+                    self.events_after(feeds, *last_seen)
+                        .find(|next| has_one_of(next, values))
+                        .map(|next| next.id)
+                );
+                *last_seen = event.id;
+                room -= 1;
+                if room == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            });
         if let Poll::Ready(progress) = outcome {
             return progress.unwrap();
         }
@@ -140,11 +163,72 @@ fn a_reader_gets_each_event_of_its_feeds_once_and_in_order_and_never_an_erased_o
         for consumer in &mut consumers {
             assert!((0..1000).any(|_| model.read(consumer) == Progress::CaughtUp), "seed {seed}");
             assert!(
-                model.events_after(&consumer.feeds, consumer.last_seen).next().is_none(),
+                !model
+                    .events_after(&consumer.feeds, consumer.last_seen)
+                    .any(|event| has_one_of(event, &consumer.values)),
                 "seed {seed}"
             );
         }
         pages_read += model.pages_read;
     }
     assert!(pages_read > 1000);
+}
+
+#[test]
+fn an_event_wakes_only_the_readers_of_its_value() {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    #[derive(Default)]
+    struct WakeCount(AtomicUsize);
+    impl std::task::Wake for WakeCount {
+        fn wake(self: Arc<Self>) {
+            self.0.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    let model = Model::new(1);
+    let counts = Vec::from_iter((0..10_000).map(|_| Arc::new(WakeCount::default())));
+    let _readers = Vec::from_iter(counts.iter().enumerate().map(|(number, count)| {
+        let values = [Scalar::parse(&number.to_string()).unwrap()];
+        let required = Some(RequiredValues { path: "data.n", values: &values });
+        Reader::new(
+            model.tail.clone(),
+            Owner::NODE,
+            &[Feed::group("acme", "red")],
+            required,
+            Some(&count.clone().into()),
+        )
+    }));
+    let event =
+        Event::new(id(2), Route::example(None, Some("red")), r#"{"data":{"n":7e2}}"#.into());
+    model.tail.add(vec![event.into()], id(2));
+    let woken = Vec::from_iter(
+        (0..counts.len()).filter(|number| counts[*number].0.load(Ordering::Relaxed) > 0),
+    );
+    assert_eq!(woken, [700]);
+}
+
+#[test]
+fn a_reader_visits_nothing_under_a_grant_that_is_out_of_date() {
+    let mut model = Model::new(1);
+    let mut reader =
+        Reader::new(model.tail.clone(), Owner::NODE, &[Feed::organization("acme")], None, None);
+    reader.skip_to(id(1));
+    model.commit();
+    model.follow(1);
+    let mut visits_under = |journal_number| {
+        let mut visits = 0;
+        let _ = reader.poll_read(
+            &mut Context::from_waker(Waker::noop()),
+            false,
+            journal_number,
+            |_| {
+                visits += 1;
+                ControlFlow::Continue(())
+            },
+        );
+        visits
+    };
+    let current = model.tail.access.journal_number();
+    assert_eq!([visits_under(current - 1), visits_under(current)], [0, 1]);
 }

@@ -43,7 +43,7 @@ impl Webhooks<'_> {
             }
             Err(_) => return Err(Error::NotFound("event")),
             Ok(()) if !self.caller.sees(&event.route) => return Err(Error::NotFound("event")),
-            Ok(()) => match webhook.filter.mismatch(&event.route) {
+            Ok(()) => match webhook.filter.mismatch(&event) {
                 Some(list) => {
                     (false, format!("The event does not match the webhook's {list} filter."))
                 }

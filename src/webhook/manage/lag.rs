@@ -6,7 +6,7 @@ use super::webhooks::Webhooks;
 use crate::access::{AccessCache, RateLimiter};
 use crate::infra::error::{Error, Result};
 use crate::log::History;
-use crate::replay::{self, PageSize, Start};
+use crate::replay::{self, PageSize, Period, Start};
 use crate::webhook::Webhook;
 
 /// The search stops after this many pages. The lag is then the age of the cursor that it reached.
@@ -32,9 +32,14 @@ pub async fn lag(
         return Ok(TimeDelta::zero());
     };
     let feeds = [webhook.feed()];
-    let admits = |route: &_| webhook.filter.admits(route);
-    let query =
-        |start| replay::Query { start, limit: PageSize::ONE, feeds: &feeds, admits: &admits };
+    let admits = |event: &_| webhook.filter.admits(event);
+    let query = |start| replay::Query {
+        start,
+        period: Period::ALL,
+        limit: PageSize::ONE,
+        feeds: &feeds,
+        admits: &admits,
+    };
     let read_after =
         async |cursor| match replay::page(history, &grant, query(Start::Since(cursor))).await {
             Err(Error::CursorExpired { .. }) => {

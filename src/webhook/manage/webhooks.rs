@@ -237,6 +237,7 @@ async fn save(db: &mut PgConnection, webhook: &Webhook) -> Result<()> {
         .bind(webhook.starts_after)
         .bind(webhook.version)
         .bind(webhook.created_at)
+        .bind(webhook.filter.conditions.text().unwrap_or("[]"))
         .execute(db)
         .await?;
     Ok(())

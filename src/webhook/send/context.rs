@@ -8,6 +8,7 @@ use tokio::time::Instant;
 use super::http_client::HttpClient;
 use super::match_index::Matcher;
 use super::recorder::Recorder;
+use crate::access::AccessCache;
 use crate::infra::db::Pool;
 use crate::infra::keys::Cipher;
 use crate::poll::{Health, Status};
@@ -16,6 +17,7 @@ use crate::tail::Tail;
 
 pub(super) struct SenderContext {
     pub status: Arc<Status>,
+    pub access: Arc<AccessCache>,
     pub tail: Arc<Tail>,
     pub resources: Arc<Resources>,
     /// For loading retries.

@@ -5,17 +5,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::access::Grant;
 use crate::event::EventId;
 use crate::webhook::Webhook;
-
-/// A webhook and its client's grant, as they are now.
-#[derive(Clone)]
-pub(super) struct Config {
-    pub webhook: Arc<Webhook>,
-    /// `None` while the client is suspended.
-    pub grant: Option<Grant>,
-}
 
 /// What has happened since the worker last looked.
 #[derive(Default)]
@@ -23,7 +14,8 @@ pub(super) struct Updates {
     /// There may be new events for the worker after this cursor. A worker that had caught up can skip
     /// to it, because the events in between were not for its webhook.
     pub events_after: Option<EventId>,
-    pub config: Option<Config>,
+    /// The webhook as it is now. It also comes when its client has changed, and after an erasure.
+    pub config: Option<Arc<Webhook>>,
     pub must_stop: bool,
 }
 
@@ -46,7 +38,7 @@ impl Mailbox {
     }
 
     /// Events up to `matched_to` were matched under the earlier configuration.
-    pub fn send_config(&self, config: Config, matched_to: EventId) {
+    pub fn send_config(&self, config: Arc<Webhook>, matched_to: EventId) {
         self.send(|updates| {
             updates.events_after.get_or_insert(matched_to);
             updates.config = Some(config);

@@ -10,9 +10,9 @@ use tokio::sync::Notify;
 use tokio::sync::broadcast::{Receiver, error::RecvError};
 use uuid::Uuid;
 
-use super::mailbox::{Config, Mailbox};
-use crate::access::AccessCache;
-use crate::event::{EventId, Filter, Route, TypePattern};
+use super::mailbox::Mailbox;
+use crate::access::{AccessCache, Grant};
+use crate::event::{Event, EventId, Filter, Route, TypePattern};
 use crate::journal::{Changes, Kind};
 use crate::poll::Update;
 use crate::tail::NewEvents;
@@ -67,7 +67,7 @@ impl Matcher {
                 Ok(Update::Events(NewEvents { after, upto, events })) => {
                     let mut wanting = HashSet::default();
                     for event in events.iter() {
-                        index.find_wanting(&event.route, &mut wanting);
+                        index.find_wanting(event, &mut wanting);
                     }
                     for id in &wanting {
                         index.entries[id].mailbox.send_events_after(after);
@@ -105,7 +105,9 @@ enum Key {
 
 struct Entry {
     mailbox: Arc<Mailbox>,
-    config: Config,
+    webhook: Arc<Webhook>,
+    /// `None` while the client is suspended.
+    grant: Option<Grant>,
 }
 
 /// Webhook ids by organization, then key, then client. The webhooks of one client share a grant, so
@@ -130,20 +132,20 @@ impl MatchIndex {
         matched_to: EventId,
     ) {
         self.remove(webhook.id);
-        let config = Config { grant: access.client_grant(webhook.client_id).ok(), webhook };
-        let Webhook { id, client_id, organization, filter, .. } = &*config.webhook;
-        if config.webhook.is_active() && config.grant.is_some() {
+        let grant = access.client_grant(webhook.client_id).ok();
+        let Webhook { id, client_id, organization, filter, .. } = &*webhook;
+        if webhook.is_active() && grant.is_some() {
             let index = self.index.entry(organization.into()).or_default();
             for key in keys_of_filter(filter) {
                 index.entry(key).or_default().entry(*client_id).or_default().insert(*id);
             }
         }
-        mailbox.send_config(config.clone(), matched_to);
-        self.entries.insert(*id, Entry { mailbox, config });
+        mailbox.send_config(webhook.clone(), matched_to);
+        self.entries.insert(webhook.id, Entry { mailbox, webhook, grant });
     }
 
     fn remove(&mut self, id: Uuid) {
-        let Some(Entry { config: Config { webhook, .. }, .. }) = self.entries.remove(&id) else {
+        let Some(Entry { webhook, .. }) = self.entries.remove(&id) else {
             return;
         };
         let Some(index) = self.index.get_mut(webhook.organization.as_str()) else { return };
@@ -162,15 +164,15 @@ impl MatchIndex {
     }
 
     /// Adds to `wanting` the webhooks that want this event.
-    fn find_wanting(&self, event: &Route, wanting: &mut HashSet<Uuid>) {
-        let Some(index) = self.index.get(&event.organization) else { return };
-        for ids in keys_of_event(event).filter_map(|key| index.get(&key)).flat_map(HashMap::values)
+    fn find_wanting(&self, event: &Event, wanting: &mut HashSet<Uuid>) {
+        let route = &event.route;
+        let Some(index) = self.index.get(&route.organization) else { return };
+        for ids in keys_of_event(route).filter_map(|key| index.get(&key)).flat_map(HashMap::values)
         {
-            let grant = ids.iter().next().and_then(|id| self.entries[id].config.grant.as_ref());
-            if grant.is_some_and(|grant| grant.sees(event)) {
+            let grant = ids.iter().next().and_then(|id| self.entries[id].grant.as_ref());
+            if grant.is_some_and(|grant| grant.sees(route)) {
                 for id in ids {
-                    if !wanting.contains(id) && self.entries[id].config.webhook.filter.admits(event)
-                    {
+                    if !wanting.contains(id) && self.entries[id].webhook.filter.admits(event) {
                         wanting.insert(*id);
                     }
                 }
@@ -196,16 +198,14 @@ impl MatchIndex {
                 || clients.as_ref().is_none_or(|clients| clients.contains(&webhook.client_id))
         };
         let mut to_index_again = Vec::new();
-        for Entry { mailbox, config } in
-            self.entries.values_mut().filter(|entry| is_affected(&entry.config.webhook))
-        {
-            let grant = access.client_grant(config.webhook.client_id).ok();
+        for entry in self.entries.values_mut().filter(|entry| is_affected(&entry.webhook)) {
+            let grant = access.client_grant(entry.webhook.client_id).ok();
             // The index changes only if the client has been suspended or resumed.
-            if grant.is_some() == config.grant.is_some() {
-                config.grant = grant;
-                mailbox.send_config(config.clone(), matched_to);
+            if grant.is_some() == entry.grant.is_some() {
+                entry.grant = grant;
+                entry.mailbox.send_config(entry.webhook.clone(), matched_to);
             } else {
-                to_index_again.push((mailbox.clone(), config.webhook.clone()));
+                to_index_again.push((entry.mailbox.clone(), entry.webhook.clone()));
             }
         }
         for (mailbox, webhook) in to_index_again {
@@ -234,7 +234,7 @@ fn keys_of_event(event: &Route) -> impl Iterator<Item = Key> {
         event.name.match_indices('.').map(|(at, _)| Key::Prefix(event.name[..=at].into()));
     [Key::Anything, Key::Type(event.name.clone())]
         .into_iter()
-        .chain(event.group_id.clone().map(Key::Group))
+        .chain(event.groups().map(|group| Key::Group(group.into())))
         .chain(event.device_uid.clone().map(Key::Device))
         .chain(prefixes)
 }

@@ -28,7 +28,8 @@ impl Sender {
         http: HttpClient,
     ) -> Self {
         Self(Arc::new(SenderContext {
-            matcher: Matcher::new(caches.access, caches.tail.cursor()),
+            matcher: Matcher::new(caches.access.clone(), caches.tail.cursor()),
+            access: caches.access,
             status: caches.status,
             tail: caches.tail,
             resources,

@@ -17,11 +17,12 @@ use super::context::SenderContext;
 use super::http_client::KEEP_ALIVE;
 use super::job::Job;
 use super::load_retries;
-use super::mailbox::{Config, Mailbox};
+use super::mailbox::Mailbox;
 use super::permits::Permits;
 use super::recorder::{Record, WebhookProgress};
 use super::unsent::Unsent;
 use super::worker_state::{Action, Rules, WorkerState};
+use crate::access::Grant;
 use crate::event::EventId;
 use crate::infra::error::Error;
 use crate::infra::metrics::METRICS;
@@ -39,7 +40,11 @@ pub(super) struct Worker {
     context: Arc<SenderContext>,
     mailbox: Arc<Mailbox>,
     state: WorkerState,
-    config: Config,
+    webhook: Arc<Webhook>,
+    /// `None` while the client is suspended.
+    grant: Option<Grant>,
+    /// The access cache's number when `grant` was worked out.
+    journal_number: Option<i64>,
     target: Target,
     reader: Reader,
     unsent: Unsent,
@@ -50,22 +55,23 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    /// The worker starts with no grant, and sends nothing until it has read one from its mailbox.
+    /// The worker starts with no grant, and works one out before its first action.
     pub fn new(context: Arc<SenderContext>, mailbox: Arc<Mailbox>, webhook: Arc<Webhook>) -> Self {
         let Webhook { id, cursor, last_success_at, failing_since, missed_events_before, .. } =
             *webhook;
         let progress =
             WebhookProgress { cursor, last_success_at, failing_since, missed_events_before };
-        let config = Config { webhook, grant: None };
         Self {
-            state: WorkerState::new(id, rules(&config), progress),
-            target: Target::new(&context, &config.webhook),
-            reader: reader(&context, &config.webhook, cursor),
+            state: WorkerState::new(id, rules(&webhook, false), progress),
+            target: Target::new(&context, &webhook),
+            reader: reader(&context, &webhook, cursor),
             unsent: Unsent::default(),
-            permits: Permits::new(&context.resources, &config.webhook),
+            permits: Permits::new(&context.resources, &webhook),
             context,
             mailbox,
-            config,
+            webhook,
+            grant: None,
+            journal_number: None,
             attempts: JoinSet::new(),
             answered_at: None,
         }
@@ -73,7 +79,7 @@ impl Worker {
 
     /// Runs until it has been asked to stop and nothing is in flight. Returns the webhook's id.
     pub async fn run(mut self) -> Uuid {
-        let id = self.config.webhook.id;
+        let id = self.webhook.id;
         loop {
             self.permits.wait_for_cpu().await;
             // The mailbox is read before every action, so each attempt starts under the latest
@@ -119,26 +125,45 @@ impl Worker {
         if updates.must_stop {
             self.state.on_stop();
         }
-        if let Some(config) = updates.config {
-            if config.webhook.version != self.config.webhook.version {
-                self.target = Target::new(&self.context, &config.webhook);
-                self.reader = reader(&self.context, &config.webhook, self.reader.cursor());
+        let is_changed = updates.config.is_some();
+        if let Some(webhook) = updates.config {
+            if webhook.version != self.webhook.version {
+                self.target = Target::new(&self.context, &webhook);
+                self.reader = reader(&self.context, &webhook, self.reader.cursor());
             }
-            self.state.on_config(rules(&config), config.webhook.has_retries, now);
-            self.config = config;
+            self.webhook = webhook;
+        }
+        let had_grant = self.grant.is_some();
+        self.update_grant();
+        if is_changed || self.grant.is_some() != had_grant {
+            self.state.on_config(
+                rules(&self.webhook, self.grant.is_some()),
+                self.webhook.has_retries,
+                now,
+            );
+        }
+    }
+
+    fn update_grant(&mut self) {
+        let journal_number = self.context.access.journal_number();
+        if self.journal_number != Some(journal_number) {
+            self.grant = self.context.access.client_grant(self.webhook.client_id).ok();
+            self.journal_number = Some(journal_number);
         }
     }
 
     /// Reads up to the next event that the webhook wants, and starts its first attempt.
     async fn read_event(&mut self, now: DateTime<Utc>) {
-        let Config { webhook, grant } = &self.config;
+        let webhook = &self.webhook;
+        let grant = &self.grant;
+        let journal_number = self.journal_number.unwrap_or_default();
         let mut found = None;
         let mut has_waited = false;
         let read = poll_fn(|cx| {
-            let progress = self.reader.poll_read(cx, true, |event| {
+            let progress = self.reader.poll_read(cx, true, journal_number, |event| {
                 let is_wanted = self.unsent.needs_first_attempt(event.id)
-                    && webhook.filter.admits(&event.route)
-                    && grant.as_ref().is_some_and(|grant| grant.sees(&event.route));
+                    && grant.as_ref().is_some_and(|grant| grant.sees(&event.route))
+                    && webhook.filter.admits(event);
                 if !is_wanted {
                     return ControlFlow::Continue(());
                 }
@@ -159,8 +184,7 @@ impl Worker {
                 self.reader.step_back(event.id)
             }
             (_, Some(event)) => {
-                let Some(memory) = self.permits.take_memory(Job::memory_for(event.envelope.len()))
-                else {
+                let Some(memory) = self.permits.take_memory(Job::memory_for(event.size())) else {
                     return self.reader.step_back(event.id);
                 };
                 self.unsent.remove(event.id);
@@ -185,7 +209,7 @@ impl Worker {
     }
 
     fn send(&mut self, job: Job) {
-        let grant = self.config.grant.as_ref().expect("the rules start no attempt without a grant");
+        let grant = self.grant.as_ref().expect("the rules start no attempt without a grant");
         let may_reuse_connection = self.answered_at.is_some_and(|at| at.elapsed() < KEEP_ALIVE);
         let mut request = self.target.request(&job, grant, may_reuse_connection);
         if let Ok(request) = &mut request
@@ -195,7 +219,7 @@ impl Worker {
         }
         let http = self.context.http.clone();
         let turn = self.permits.take_turn(job.content.envelope().len());
-        self.attempts.spawn(attempt::make(http, job, self.config.webhook.version, request, turn));
+        self.attempts.spawn(attempt::make(http, job, self.webhook.version, request, turn));
     }
 
     async fn wait(&mut self, mut until: Option<DateTime<Utc>>, now: DateTime<Utc>) {
@@ -244,7 +268,7 @@ impl Worker {
     }
 
     fn repeat_later(&mut self, NotMade { delivery_id, cause }: NotMade) {
-        let webhook = &self.config.webhook;
+        let webhook = &self.webhook;
         tracing::warn!(webhook = %webhook.id, cause, "this node could not make an attempt; it will try again");
         if let Some(event) = self.state.on_attempt_not_made(delivery_id, Utc::now()) {
             self.reader =
@@ -256,7 +280,7 @@ impl Worker {
         self.answered_at = finished.was_answered().then(Instant::now);
         let version = finished.version;
         let is_gone = finished.is_gone();
-        let record = finished.into_record(&self.config.webhook);
+        let record = finished.into_record(&self.webhook);
         if let Some(pause) = self.state.on_attempt_finished(&record, version, is_gone, Utc::now()) {
             tracing::warn!(webhook = %pause.webhook_id, reason = pause.reason, "pausing a webhook");
             self.context.recorder.pause(pause);
@@ -269,22 +293,23 @@ impl Worker {
         let saved_cursor = self.state.saved_cursor();
         let progress = self.state.progress(self.reader.cursor());
         if record.is_some() || progress.cursor != saved_cursor {
-            self.context.recorder.note(self.config.webhook.id, progress, record);
+            self.context.recorder.note(self.webhook.id, progress, record);
         }
     }
 }
 
-fn rules(Config { webhook, grant }: &Config) -> Rules {
+fn rules(webhook: &Webhook, has_grant: bool) -> Rules {
     Rules {
         version: webhook.version,
-        can_send: grant.is_some() && !webhook.url.is_empty(),
+        can_send: has_grant && !webhook.url.is_empty(),
         is_active: webhook.is_active(),
         max_in_flight: webhook.max_concurrency as usize,
     }
 }
 
 fn reader(context: &SenderContext, webhook: &Webhook, cursor: EventId) -> Reader {
-    let mut reader = Reader::new(context.tail.clone(), webhook.owner(), &[webhook.feed()], None);
+    let mut reader =
+        Reader::new(context.tail.clone(), webhook.owner(), &[webhook.feed()], None, None);
     reader.skip_to(cursor);
     reader
 }

@@ -1,5 +1,5 @@
 select w.id, w.organization, w.client_id, w.url, w.description, w.active, w.paused_reason,
-       w.types, w.devices, w.groups, w.retry_policy::text, w.retry_schedule, w.max_concurrency,
+       w.types, w.devices, w.groups, w.conditions, w.retry_policy::text, w.retry_schedule, w.max_concurrency,
        w.secret, w.previous_secret, w.overlap_ends_at, w.starts_after, w.version, w.created_at,
        c.cursor, c.last_success_at, c.failing_since, c.missed_events_before,
        exists (select from feedgate.deliveries d

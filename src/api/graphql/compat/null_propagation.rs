@@ -27,7 +27,11 @@ fn complete_object(
     for field in fields {
         let mut value = found.swap_remove(field.key.as_str()).unwrap_or_default();
         if let Some(inner) = &field.fields {
+            let page_number = Pages::number_of(&value);
             value = complete_value(inner, value, pages);
+            if let Some(number) = page_number {
+                value = pages.place(number, &value);
+            }
         }
         if value == Value::Null && !field.is_nullable {
             return Value::Null;
@@ -41,10 +45,6 @@ fn complete_object(
 fn complete_value(fields: &[SelectedField], value: Value, pages: &mut Pages) -> Value {
     match value {
         Value::Object(found) => complete_object(fields, found, pages),
-        Value::List(mut items) if let Some(number) = Pages::number_of(&items) => {
-            let message = complete_value(fields, items.remove(0), pages);
-            pages.place(number, &message)
-        }
         Value::List(items) => {
             let items =
                 Vec::from_iter(items.into_iter().map(|item| complete_value(fields, item, pages)));

@@ -1,9 +1,9 @@
-//! Tokens and clients, as GraphQL types.
+//! Tokens, members and clients, as GraphQL types.
 
 use async_graphql::{Enum, ID, InputObject, MaybeUndefined, SimpleObject};
 
 use super::scalars::DateTime;
-use crate::access::{self, Grant, IssuedToken, client_management};
+use crate::access::{self, Grant, IssuedToken, client_management, members};
 
 /// Who the token stands for, and what it holds now.
 #[derive(SimpleObject)]
@@ -47,6 +47,21 @@ pub struct AccessToken {
 impl From<IssuedToken> for AccessToken {
     fn from(token: IssuedToken) -> Self {
         Self { access_token: token.text, expires_at: token.expires_at.into() }
+    }
+}
+
+/// A page of a group's stored members.
+#[derive(SimpleObject)]
+pub struct MemberPage {
+    /// In the byte order of the ids.
+    user_ids: Vec<String>,
+    /// Pass it as `after` for the next page. Null on the last page.
+    next_cursor: Option<ID>,
+}
+
+impl From<members::MemberPage> for MemberPage {
+    fn from(page: members::MemberPage) -> Self {
+        Self { user_ids: page.user_ids, next_cursor: page.next_cursor.map(ID) }
     }
 }
 

@@ -9,23 +9,11 @@ use parking_lot::Mutex;
 use uuid::Uuid;
 
 use crate::api::graphql::page_writer::Pages;
-use crate::event::EventId;
-use crate::feed;
+use crate::feed::{self, Resume};
 use crate::infra::error::{Error, Result};
 use crate::limits;
 use crate::resources::RequestBudget;
 use crate::service::Call;
-
-/// How a transport lets a subscription pick up where it left off, besides `since`.
-#[derive(Clone, Copy)]
-pub enum Resume {
-    Never,
-    /// The `Last-Event-ID` of server-sent events.
-    After(EventId),
-    /// Resume from a stored position. This holds the operation's id if that is a UUID, which names the
-    /// position when the subscription has no `consumer`.
-    Stored(Option<Uuid>),
-}
 
 pub struct RequestData {
     /// The caller, or why there is none.
@@ -72,15 +60,11 @@ pub(super) fn call<'a>(ctx: &Context<'a>) -> Result<&'a Call> {
 
 /// Reserves memory for text that is about to go into the reply. The reply has a limit too, because with
 /// aliases one query can select a large page or envelope hundreds of times.
-pub(super) async fn reserve_reply_text<T>(
-    ctx: &ContextBase<'_, T>,
-    bytes: usize,
-    copies: usize,
-) -> Result<()> {
+pub(super) async fn reserve_reply_text<T>(ctx: &ContextBase<'_, T>, bytes: usize) -> Result<()> {
     let request = request_data(ctx);
     limits::REPLY
         .check("query", request.reply_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes)?;
-    request.call.as_deref().map_err(Error::clone)?.budget.reserve(bytes * copies).await
+    request.call.as_deref().map_err(Error::clone)?.budget.reserve(bytes).await
 }
 
 /// An id that is not a UUID becomes the nil UUID, which is then not found like any other unknown id.

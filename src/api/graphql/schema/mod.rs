@@ -1,8 +1,12 @@
 //! The schema. A resolver decodes its arguments, calls one function and encodes the result.
 
 mod access;
+mod catalogue;
+mod consumers;
 mod context;
 mod events;
+mod filters;
+mod messages;
 mod mutation;
 mod query;
 mod reply;
@@ -13,7 +17,6 @@ mod webhooks;
 use async_graphql::{SDLExportOptions, ValidationMode};
 
 pub(super) use context::RequestData;
-pub use context::Resume;
 
 pub(super) type Schema =
     async_graphql::Schema<query::Query, mutation::Mutation, subscription::Subscription>;

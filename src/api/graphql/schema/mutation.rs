@@ -3,11 +3,13 @@
 use async_graphql::{Context, ID, Object};
 
 use super::access::{AccessToken, Client, ClientInput, ClientPatch, ClientWithSecret};
+use super::catalogue::{EventType, EventTypeInput};
 use super::context::{self, uuid};
-use super::events::{EventInput, EventType, EventTypeInput, PublishedEvent};
+use super::events::{EventInput, PublishedEvent};
 use super::reply::{count_fields, reply, reply_to_change, reserve_event_types};
 use super::webhooks::{Delivery, Webhook, WebhookInput, WebhookPatch, WebhookWithSecret};
 use crate::access::client_management::{self, Authority};
+use crate::access::members::{self, MemberChange};
 use crate::access::user_tokens;
 use crate::api::graphql::memory_estimate::BYTES_PER_VALUE;
 use crate::infra::error::{Error, Result};
@@ -29,7 +31,7 @@ fn call<'a>(ctx: &Context<'a>) -> Result<&'a Call> {
 
 pub struct Mutation;
 
-/// Changing. Every field needs a backend token.
+/// Changing. Every field needs a backend token, except `acknowledge` and `deleteConsumer`.
 #[Object]
 impl Mutation {
     /// 1 to 1,000 events, all or none, in the order given. Returns once they are committed. Needs `events:publish`.
@@ -49,15 +51,79 @@ impl Mutation {
         &self,
         ctx: &Context<'_>,
         #[graphql(desc = "Up to 1,000 entries.")] types: Vec<EventTypeInput>,
+        #[graphql(
+            desc = "Accept a schema that removes a field, changes its type or stops requiring it.",
+            default_with = "Some(false)"
+        )]
+        force: Option<bool>,
     ) -> Result<Vec<EventType>> {
         let call = call(ctx)?;
         let inputs = types.into_iter().map(EventTypeInput::decode).collect::<Result<_>>()?;
-        let types = call.validate_event_types(inputs)?;
-        reserve_event_types(ctx, &Vec::from_iter(&types)).await?;
-        Ok(EventType::list(&call.define_event_types(types).await?, &ctx.look_ahead()))
+        let definitions = call.validate_event_types(inputs).await?;
+        // An entry that keeps its schema has the one that the catalogue has now.
+        let catalogue = call.caller.organization.catalogue().clone();
+        let kept = definitions
+            .iter()
+            .filter(|it| it.keeps_schema)
+            .filter_map(|it| catalogue.get(&it.entry.name));
+        let kept = kept.filter(|_| ctx.look_ahead().field("schema").exists());
+        let entries = Vec::from_iter(definitions.iter().map(|it| &it.entry).chain(kept));
+        reserve_event_types(ctx, &entries).await?;
+        let types = call.define_event_types(definitions, force.unwrap_or(false)).await?;
+        Ok(EventType::list(&types, &ctx.look_ahead()))
     }
 
-    /// Removes for good the events that match every argument given (at least one), with their deliveries. Returns how many. Needs `events:erase`.
+    /// Takes an entry out of the catalogue, and says whether it was there. Its events stay. Needs `event-types:manage`.
+    async fn delete_event_type(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The event's name.")] name: String,
+    ) -> Result<bool> {
+        call(ctx)?.delete_event_type(&name).await
+    }
+
+    /// Moves a consumer up to and including this event. It never moves one back. Only its owner can, who may be a user.
+    async fn acknowledge(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The `receipt` of a message or a page.")] receipt: ID,
+    ) -> Result<bool> {
+        call(ctx)?.acknowledge(&receipt).await.map(|()| true)
+    }
+
+    /// Forgets the caller's positions of this name, and says how many there were.
+    async fn delete_consumer(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The consumer's name.")] name: String,
+    ) -> Result<usize> {
+        call(ctx)?.delete_consumer(&name).await
+    }
+
+    /// Returns how many were not yet members. In SQL: feedgate.add_member(organization, group_id, user_id).
+    async fn add_members(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The group.")] group_id: String,
+        #[graphql(desc = "Up to 1,000 users.")] user_ids: Vec<String>,
+    ) -> Result<usize> {
+        let call = call(ctx)?;
+        members::change(&call.session, &call.caller, MemberChange::Add, &group_id, &user_ids).await
+    }
+
+    /// Returns how many were members. In SQL: feedgate.remove_member(organization, group_id, user_id).
+    async fn remove_members(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The group.")] group_id: String,
+        #[graphql(desc = "Up to 1,000 users.")] user_ids: Vec<String>,
+    ) -> Result<usize> {
+        let call = call(ctx)?;
+        members::change(&call.session, &call.caller, MemberChange::Remove, &group_id, &user_ids)
+            .await
+    }
+
+    /// Removes for good the events that match every argument given (at least one), with their deliveries, and takes the user or group off other events. Returns how many it removed. Needs `events:erase`.
     async fn erase_events(
         &self,
         ctx: &Context<'_>,
@@ -146,13 +212,14 @@ impl Mutation {
         &self,
         ctx: &Context<'_>,
         #[graphql(desc = "Whose user feed the token reads.")] user_id: String,
-        #[graphql(desc = "The groups whose feeds it reads.", default_with = "Some(Vec::new())")]
+        #[graphql(
+            desc = "The groups whose feeds it reads. Left out, it follows the stored members."
+        )]
         groups: Option<Vec<String>>,
         #[graphql(desc = "Default: the caller's read scopes.")] scopes: Option<Vec<String>>,
         #[graphql(desc = "1 to 86400.", default_with = "Some(DEFAULT_TTL_SECONDS)")]
         ttl_seconds: Option<i32>,
     ) -> Result<AccessToken> {
-        let groups = groups.unwrap_or_default();
         let ttl_seconds = ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS);
         let request = user_tokens::TokenRequest { user_id, groups, scopes, ttl_seconds };
         reply(ctx, call(ctx)?.issue_user_token(request).await?).await
@@ -176,7 +243,7 @@ impl Mutation {
         ctx: &Context<'_>,
         #[graphql(desc = "The new webhook.")] input: WebhookInput,
     ) -> Result<WebhookWithSecret> {
-        reply_to_change(ctx, call(ctx)?.webhooks().create(input.into())).await
+        reply_to_change(ctx, call(ctx)?.webhooks().create(input.decode()?)).await
     }
 
     /// Changes a webhook. It takes effect within a second, on queued retries too.
@@ -188,7 +255,7 @@ impl Mutation {
         #[graphql(desc = "Refuse with `version_conflict` unless it is at this version.")]
         expected_version: Option<i32>,
     ) -> Result<Webhook> {
-        let settings = Settings { expected_version, ..input.into() };
+        let settings = Settings { expected_version, ..input.decode()? };
         reply_to_change(ctx, call(ctx)?.webhooks().update(uuid(&id), settings)).await
     }
 

@@ -2,16 +2,22 @@
 
 use async_graphql::{Context, ID, Object};
 
-use super::access::{Client, Viewer};
-use super::context::{call, reserve_reply_text, uuid};
-use super::events::{EventMessage, EventPage, EventType};
-use super::reply::{reply, reply_list, reserve_event_types};
+use super::access::{Client, MemberPage, Viewer};
+use super::catalogue::EventType;
+use super::consumers::Consumer;
+use super::context::{call, uuid};
+use super::filters::{Condition, filter};
+use super::messages::{EventPage, OneEvent};
+use super::reply::{reply, reply_list, reserve, reserve_event_types};
+use super::scalars::DateTime;
 use super::webhooks::{DeliveryExplanation, DeliveryPage, DeliveryStatus, Webhook};
 use crate::access::client_management::{self, Authority};
-use crate::api::graphql::memory_estimate::TEXT_COPIES;
-use crate::event::{EventId, Filter, Route};
+use crate::access::members;
+use crate::event::EventId;
+use crate::feed::Target;
 use crate::infra::error::{Error, Result};
-use crate::replay::{self, PageSize, Start};
+use crate::replay::{PageSize, Period, Start};
+use crate::service::ReplayRequest;
 use crate::webhook;
 
 pub struct Query;
@@ -47,6 +53,13 @@ impl Query {
         webhook_id: Option<ID>,
         #[graphql(desc = "Instead of `since`: page backwards from this cursor, newest first.")]
         before: Option<ID>,
+        #[graphql(desc = "Start at this consumer's position, or at `since` if that is later.")]
+        consumer: Option<String>,
+        #[graphql(desc = "Only events of these device uids.")] devices: Option<Vec<String>>,
+        #[graphql(name = "where", desc = "Only events for which all of these hold.")]
+        conditions: Option<Vec<Condition>>,
+        #[graphql(desc = "Only events that arrived at this time or later.")] from: Option<DateTime>,
+        #[graphql(desc = "Only events that arrived before this time.")] to: Option<DateTime>,
     ) -> Result<EventPage> {
         let call = call(ctx)?;
         let start = match (&since, before) {
@@ -56,20 +69,60 @@ impl Query {
             (_, Some(before)) => Start::Before(EventId::parse_cursor("before", &before)?),
             (_, None) => Start::since(since.as_ref().map(|id| id.as_str()))?,
         };
-        let limit = PageSize::new(limit)?;
-        let filter = Filter::of_reader(types, categories)?;
-        let user = user_id.map(|user| call.caller.user_feed(&user));
-        let group = group_id.map(|group| call.caller.group_feed(&group));
-        let feeds = user.into_iter().chain(group).collect::<Result<Vec<_>>>()?;
-        let webhook_filter = match webhook_id {
-            Some(id) => call.webhooks().find(uuid(&id)).await?.filter,
-            None => Filter::default(),
+        let request = ReplayRequest {
+            start,
+            period: Period::parse(
+                from.as_ref().map(|time| &*time.0),
+                to.as_ref().map(|time| &*time.0),
+            )?,
+            limit: PageSize::new(limit)?,
+            target: Target { user_id, group_id },
+            filter: filter(types, categories, devices, conditions)?,
+            webhook_filters: match webhook_id {
+                Some(id) => [call.webhooks().find(uuid(&id)).await?.filter].into(),
+                None => [].into(),
+            },
         };
-        let admits = |event: &Route| filter.admits(event) && webhook_filter.admits(event);
-        let query = replay::Query { start, limit, feeds: &feeds, admits: &admits };
-        let mut page = replay::page(&call.gateway.history, &call.caller, query).await?;
+        let (mut page, consumer) = call.replay(request, consumer.as_deref()).await?;
         call.budget.add(page.memory.take());
-        Ok(page.into())
+        Ok(EventPage::new(page, consumer))
+    }
+
+    /// The caller's own named consumers, by name.
+    async fn consumers(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "Only those of this name.")] name: Option<String>,
+        #[graphql(
+            desc = "1 to 500. A page ends with all the consumers of its last name.",
+            default_with = "Some(500)"
+        )]
+        first: Option<i64>,
+        #[graphql(desc = "The last name of the previous page.")] after: Option<String>,
+    ) -> Result<Vec<Consumer>> {
+        let call = call(ctx)?;
+        let stored =
+            call.consumers(name.as_deref(), after.as_deref(), PageSize::new(first)?).await?;
+        reserve(ctx, &stored).await?;
+        let mut consumers = Vec::with_capacity(stored.len());
+        for consumer in stored {
+            consumers.push(Consumer::measure(ctx, call, consumer).await?);
+        }
+        Ok(consumers)
+    }
+
+    /// A group's stored members. Needs `tokens:issue`, as do addMembers and removeMembers.
+    async fn members(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The group.")] group_id: String,
+        #[graphql(desc = "1 to 500.", default_with = "Some(100)")] first: Option<i64>,
+        #[graphql(desc = "The previous page's `nextCursor`.")] after: Option<ID>,
+    ) -> Result<MemberPage> {
+        let call = call(ctx)?;
+        let count = PageSize::new(first)?.get();
+        let after = after.as_ref().map(|id| id.as_str());
+        reply(ctx, members::list(&call.session, &call.caller, &group_id, count, after).await?).await
     }
 
     /// One event, or null if it does not exist or the token may not see it.
@@ -77,17 +130,13 @@ impl Query {
         &self,
         ctx: &Context<'_>,
         #[graphql(desc = "The event's id.")] id: ID,
-    ) -> Result<Option<EventMessage>> {
+    ) -> Result<Option<OneEvent>> {
         let call = call(ctx)?;
-        let found =
-            replay::find(&call.gateway.history, call.budget.owner, uuid(&id).into()).await?;
-        let Some((event, _memory)) = found.filter(|(event, _)| call.caller.sees(&event.route))
-        else {
+        let Some((event, memory)) = call.find_event(uuid(&id).into()).await? else {
             return Ok(None);
         };
-        let copies = ctx.field().selection_set().filter(|field| field.name() == "data").count();
-        reserve_reply_text(ctx, event.quoted().len() * copies.max(1), TEXT_COPIES).await?;
-        Ok(Some(EventMessage::from(&*event)))
+        call.budget.add(memory);
+        Ok(Some(OneEvent(event)))
     }
 
     /// The organization's catalogue, by name.

@@ -3,12 +3,15 @@
 use std::collections::HashMap;
 
 use async_graphql::{Context, SelectionField};
+use serde_json::value::RawValue;
 
 use super::context::call;
+use crate::access::members::MemberPage;
 use crate::access::{Client, Grant, IssuedToken};
 use crate::api::graphql::memory_estimate::{BYTES_PER_VALUE, TEXT_COPIES};
 use crate::catalogue;
 use crate::event::json;
+use crate::feed::position_table::StoredConsumer;
 use crate::infra::error::Result;
 use crate::limits;
 use crate::webhook::delivery::Delivery;
@@ -16,7 +19,9 @@ use crate::webhook::{DeliveryList, Explanation, Rotated, Webhook};
 
 /// The stored size of a client or a webhook whose three lists are full, with room for its other texts.
 const LARGEST_ENTRY_BYTES: usize =
-    3 * limits::LIST_ENTRIES.max * (limits::NAME_BYTES + limits::LIST_ENTRY_BYTES) + 8192;
+    3 * limits::LIST_ENTRIES.max * (limits::NAME_BYTES + limits::LIST_ENTRY_BYTES)
+        + 4 * limits::CONDITION_BYTES.max
+        + 8192;
 
 /// Something that a field returns.
 pub(super) trait ReplySize {
@@ -57,7 +62,7 @@ pub(super) async fn reply_to_change<T: ReplySize, U: From<T>>(
     Ok(changed.into())
 }
 
-async fn reserve<T: ReplySize>(ctx: &Context<'_>, loaded: &[T]) -> Result<()> {
+pub(super) async fn reserve<T: ReplySize>(ctx: &Context<'_>, loaded: &[T]) -> Result<()> {
     let stored_bytes = loaded.iter().map(T::stored_bytes).sum();
     let objects = loaded.iter().map(T::objects).sum();
     call(ctx)?.budget.reserve_loaded(result_bytes(ctx, stored_bytes, objects)).await
@@ -75,13 +80,16 @@ pub(super) async fn reserve_event_types(
 ) -> Result<()> {
     let mut bytes = 0;
     for field in ctx.field().selection_set() {
-        let bytes_of = |entry: &&catalogue::EventType| match (field.name(), &entry.example) {
-            ("example", Some(example)) => {
-                example.get().len() * TEXT_COPIES
-                    + json::most_values(example.get()) * BYTES_PER_VALUE
-            }
-            ("description", _) => entry.description.as_ref().map_or(0, String::len) * TEXT_COPIES,
-            ("scopes", _) => entry.scopes.stored_bytes() * TEXT_COPIES,
+        let json_bytes = |text: Option<&RawValue>| {
+            text.map_or(0, |text| {
+                text.get().len() * TEXT_COPIES + json::most_values(text.get()) * BYTES_PER_VALUE
+            })
+        };
+        let bytes_of = |entry: &&catalogue::EventType| match field.name() {
+            "example" => json_bytes(entry.example.as_deref()),
+            "schema" => json_bytes(entry.schema.as_ref().map(|schema| schema.text())),
+            "description" => entry.description.as_ref().map_or(0, String::len) * TEXT_COPIES,
+            "scopes" => entry.scopes.stored_bytes() * TEXT_COPIES,
             _ => (entry.name.len() + entry.category.len()) * TEXT_COPIES,
         };
         bytes += types.iter().map(bytes_of).sum::<usize>() + types.len() * BYTES_PER_VALUE;
@@ -162,5 +170,19 @@ impl ReplySize for Explanation {
 impl ReplySize for IssuedToken {
     fn stored_bytes(&self) -> usize {
         self.text.len()
+    }
+}
+
+impl ReplySize for MemberPage {
+    fn stored_bytes(&self) -> usize {
+        self.user_ids.iter().map(|id| id.len() + limits::LIST_ENTRY_BYTES).sum()
+    }
+}
+
+impl ReplySize for StoredConsumer {
+    fn stored_bytes(&self) -> usize {
+        let target = &self.consumer.target;
+        self.consumer.name.len()
+            + target.user_id.iter().chain(&target.group_id).map(String::len).sum::<usize>()
     }
 }

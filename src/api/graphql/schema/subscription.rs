@@ -4,11 +4,15 @@
 use async_graphql::{Context, ID, SimpleObject};
 use futures::Stream;
 
-use super::context::{Resume, call, request_data};
-use super::events::EventMessage;
-use crate::event::{EventId, Filter, name};
-use crate::feed::{PositionName, SubscriptionRequest, Target};
+use super::consumers::Acknowledgement;
+use super::context::{call, request_data};
+use super::filters::{Condition, filter};
+use super::messages::EventMessage;
+use crate::event::{EventId, Filter};
+use crate::feed::{ConsumerKey, Resume, SubscriptionRequest, Target};
 use crate::infra::error::{Error, Result};
+
+const EXPLICIT: Option<Acknowledgement> = Some(Acknowledgement::Explicit);
 
 /// An event on a user's feed.
 #[derive(SimpleObject)]
@@ -32,6 +36,7 @@ pub struct Subscription;
 
 /// Live events: each matching one once and in id order, with no seam between history and now.
 #[async_graphql::Subscription]
+#[expect(clippy::too_many_arguments, reason = "they are the fields' arguments")]
 impl Subscription {
     /// The token's own user. A backend token names the user instead.
     async fn subscribe_user_feed(
@@ -44,14 +49,20 @@ impl Subscription {
         #[graphql(desc = "Resume from the position stored under this name.")] consumer: Option<
             String,
         >,
+        #[graphql(desc = "When the consumer's position moves.", default_with = "EXPLICIT")]
+        acknowledge: Option<Acknowledgement>,
+        #[graphql(desc = "Only events of these device uids.")] devices: Option<Vec<String>>,
+        #[graphql(name = "where", desc = "Only events for which all of these hold.")]
+        conditions: Option<Vec<Condition>>,
     ) -> Result<impl Stream<Item = UserFeedMessage> + use<>> {
-        let (target, user_id) = Target::user(&call(ctx)?.caller, user_id)?;
-        let event =
-            store_request(ctx, target, since, Filter::of_reader(types, categories)?, consumer)?;
+        let target = Target::user(&call(ctx)?.caller, user_id)?;
+        let user_id = target.user_id.clone().unwrap_or_default();
+        let filter = filter(types, categories, devices, conditions)?;
+        let event = store_request(ctx, target, since, filter, consumer, acknowledge)?;
         Ok(futures::stream::iter([UserFeedMessage { user_id, event }]))
     }
 
-    /// The feed of one of the token's groups.
+    /// The feed of one of the token's groups. It ends with `not_found` if the user is removed from the group.
     async fn subscribe_group_feed(
         &self,
         ctx: &Context<'_>,
@@ -62,10 +73,15 @@ impl Subscription {
         #[graphql(desc = "Resume from the position stored under this name.")] consumer: Option<
             String,
         >,
+        #[graphql(desc = "When the consumer's position moves.", default_with = "EXPLICIT")]
+        acknowledge: Option<Acknowledgement>,
+        #[graphql(desc = "Only events of these device uids.")] devices: Option<Vec<String>>,
+        #[graphql(name = "where", desc = "Only events for which all of these hold.")]
+        conditions: Option<Vec<Condition>>,
     ) -> Result<impl Stream<Item = GroupFeedMessage> + use<>> {
-        let target = Target::group(&call(ctx)?.caller, &group_id)?;
-        let event =
-            store_request(ctx, target, since, Filter::of_reader(types, categories)?, consumer)?;
+        let target = Target::group(group_id.clone())?;
+        let filter = filter(types, categories, devices, conditions)?;
+        let event = store_request(ctx, target, since, filter, consumer, acknowledge)?;
         Ok(futures::stream::iter([GroupFeedMessage { group_id, event }]))
     }
 
@@ -79,14 +95,14 @@ impl Subscription {
         #[graphql(desc = "Resume from the position stored under this name.")] consumer: Option<
             String,
         >,
+        #[graphql(desc = "When the consumer's position moves.", default_with = "EXPLICIT")]
+        acknowledge: Option<Acknowledgement>,
+        #[graphql(desc = "Only events of these device uids.")] devices: Option<Vec<String>>,
+        #[graphql(name = "where", desc = "Only events for which all of these hold.")]
+        conditions: Option<Vec<Condition>>,
     ) -> Result<impl Stream<Item = EventMessage> + use<>> {
-        let event = store_request(
-            ctx,
-            Target::Everything,
-            since,
-            Filter::of_reader(types, categories)?,
-            consumer,
-        )?;
+        let filter = filter(types, categories, devices, conditions)?;
+        let event = store_request(ctx, Target::default(), since, filter, consumer, acknowledge)?;
         Ok(futures::stream::iter([event]))
     }
 }
@@ -98,23 +114,25 @@ fn store_request(
     since: Option<ID>,
     filter: Filter,
     consumer: Option<String>,
+    acknowledge: Option<Acknowledgement>,
 ) -> Result<EventMessage> {
-    let since = since.map(|id| EventId::parse_cursor("since", &id)).transpose()?;
-    let mut request = SubscriptionRequest { target, since, filter, name: None };
+    let caller = &call(ctx)?.caller;
     let shared = request_data(ctx);
-    match (shared.resume, consumer) {
-        (Resume::Stored(_), Some(consumer)) => {
-            name::check("consumer", &consumer, name::id)?;
-            request.name = Some(PositionName::Consumer(consumer));
-        }
-        (_, Some(_)) => {
-            let cause = "needs graphql-transport-ws; use `since` on this transport";
-            return Err(Error::invalid("consumer", cause));
-        }
-        (Resume::Stored(id), None) => request.name = id.map(PositionName::Operation),
-        (Resume::After(last), None) => request.since = since.max(Some(last)),
-        (Resume::Never, None) => {}
+    let since = since.map(|id| EventId::parse_cursor("since", &id)).transpose()?;
+    let acknowledge =
+        acknowledge.filter(|_| consumer.is_some()).unwrap_or(Acknowledgement::Explicit);
+    if acknowledge == Acknowledgement::OnReceipt && !matches!(shared.resume, Resume::Stored(_)) {
+        return Err(Error::invalid("acknowledge", "ON_RECEIPT needs graphql-transport-ws"));
     }
+    let key = consumer.as_ref().map(|name| ConsumerKey::new(caller, &target, name));
+    let request = SubscriptionRequest {
+        target,
+        since,
+        filter,
+        consumer,
+        acknowledgement: acknowledge.into(),
+        resume: shared.resume,
+    };
     *shared.feed_request.lock() = Some(request);
-    Ok(EventMessage::markers())
+    Ok(EventMessage::placeholder(key))
 }

@@ -3,7 +3,8 @@
 use async_graphql::{ComplexObject, Context, Enum, ID, InputObject, MaybeUndefined, SimpleObject};
 
 use super::context::call;
-use super::scalars::DateTime;
+use super::filters::Condition;
+use super::scalars::{DateTime, Json};
 use crate::infra::error::Result;
 use crate::webhook::{self, Explanation, Rotated, Settings, delivery};
 
@@ -20,6 +21,9 @@ pub struct WebhookInput {
     devices: Option<Vec<String>>,
     /// Group ids. Absent or empty: no group filter.
     groups: Option<Vec<String>>,
+    /// Only events for which all of these hold.
+    #[graphql(name = "where")]
+    conditions: Option<Vec<Condition>>,
     /// Default: EXPONENTIAL; STEPPED for a client with the PARTNER envelope.
     retry_policy: Option<RetryPolicy>,
     /// Retries after the first attempt, 0 to 10. Default: 5; 4 for STEPPED; one for each wait of CUSTOM.
@@ -32,21 +36,22 @@ pub struct WebhookInput {
     since: Option<ID>,
 }
 
-impl From<WebhookInput> for Settings {
-    fn from(input: WebhookInput) -> Self {
-        Self {
-            url: Some(input.url),
-            description: Some(input.description),
-            types: input.types,
-            devices: input.devices,
-            groups: input.groups,
-            retry_policy: input.retry_policy.map(Into::into),
-            max_retries: input.max_retries,
-            retry_schedule: input.retry_schedule,
-            max_concurrency: input.max_concurrency,
-            since: input.since.map(|id| id.0),
-            ..Self::default()
-        }
+impl WebhookInput {
+    pub fn decode(self) -> Result<Settings> {
+        Ok(Settings {
+            url: Some(self.url),
+            description: Some(self.description),
+            types: self.types,
+            devices: self.devices,
+            groups: self.groups,
+            retry_policy: self.retry_policy.map(Into::into),
+            max_retries: self.max_retries,
+            retry_schedule: self.retry_schedule,
+            max_concurrency: self.max_concurrency,
+            since: self.since.map(|id| id.0),
+            conditions: Condition::decode_list(self.conditions)?,
+            ..Settings::default()
+        })
     }
 }
 
@@ -65,6 +70,9 @@ pub struct WebhookPatch {
     devices: Option<Vec<String>>,
     /// Empty: no group filter.
     groups: Option<Vec<String>>,
+    /// Only events for which all of these hold. Empty: no condition.
+    #[graphql(name = "where")]
+    conditions: Option<Vec<Condition>>,
     /// A new policy brings its default `maxRetries`, unless that is given too.
     retry_policy: Option<RetryPolicy>,
     /// Retries after the first attempt, 0 to 10.
@@ -75,21 +83,22 @@ pub struct WebhookPatch {
     max_concurrency: Option<i32>,
 }
 
-impl From<WebhookPatch> for Settings {
-    fn from(patch: WebhookPatch) -> Self {
-        Self {
-            url: patch.url,
-            description: patch.description.into(),
-            active: patch.active,
-            types: patch.types,
-            devices: patch.devices,
-            groups: patch.groups,
-            retry_policy: patch.retry_policy.map(Into::into),
-            max_retries: patch.max_retries,
-            retry_schedule: patch.retry_schedule,
-            max_concurrency: patch.max_concurrency,
-            ..Self::default()
-        }
+impl WebhookPatch {
+    pub fn decode(self) -> Result<Settings> {
+        Ok(Settings {
+            url: self.url,
+            description: self.description.into(),
+            active: self.active,
+            types: self.types,
+            devices: self.devices,
+            groups: self.groups,
+            retry_policy: self.retry_policy.map(Into::into),
+            max_retries: self.max_retries,
+            retry_schedule: self.retry_schedule,
+            max_concurrency: self.max_concurrency,
+            conditions: Condition::decode_list(self.conditions)?,
+            ..Settings::default()
+        })
     }
 }
 
@@ -129,6 +138,9 @@ pub struct Webhook {
     devices: Vec<String>,
     /// Its group filter. Empty: none.
     groups: Vec<String>,
+    /// Its conditions, as a list. Null if it has none.
+    #[graphql(name = "where")]
+    conditions: Option<Json>,
     /// How long it waits between attempts.
     retry_policy: RetryPolicy,
     /// Retries after the first attempt.
@@ -168,6 +180,7 @@ impl From<webhook::Webhook> for Webhook {
             types: stored.filter.types.to_vec(),
             devices: stored.filter.devices.to_vec(),
             groups: stored.filter.groups.to_vec(),
+            conditions: stored.filter.conditions.text().and_then(Json::of_text),
             retry_policy: stored.retry_policy.into(),
             max_retries: stored.retry_schedule.len(),
             retry_schedule: stored.retry_schedule.clone(),

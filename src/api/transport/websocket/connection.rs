@@ -174,6 +174,7 @@ impl Connection {
         let grant = self.subscribers.grant().expect("the protocol starts nothing before the token");
         let start = StartOperation {
             api: self.api.clone(),
+            token: grant.token().clone(),
             caller: grant.grant().clone(),
             dialect: self.protocol.dialect,
             id,
@@ -221,8 +222,15 @@ impl Connection {
             out.clear();
             let written = self.subscribers.write_events(cx, out, frames::put_text_header);
             let has_more = !matches!(written, Written::All);
-            if let Written::Failed { id, error } = written {
-                frames::put_text(out, self.protocol.dialect.error(&id, &error.into()).as_bytes());
+            match written {
+                Written::Failed { id, error } => {
+                    frames::put_text(
+                        out,
+                        self.protocol.dialect.error(&id, &error.into()).as_bytes(),
+                    );
+                }
+                Written::Interrupted(error) => return Err(Close::try_again(&error).into()),
+                Written::All | Written::Partial => {}
             }
             self.protocol.confirmation.note_sent(out.len());
             if self.next_ping_at(now).is_some_and(|due_at| due_at <= now) {
@@ -239,9 +247,7 @@ impl Connection {
     }
 
     fn send_heartbeat(&mut self) {
-        for (position, sent) in self.subscribers.positions() {
-            position.keep_up(sent);
-        }
+        self.subscribers.keep_positions_up();
         if self.frames.unsent_bytes() > 0 {
             return self.subscribers.release_pages(true);
         }

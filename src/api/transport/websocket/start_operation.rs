@@ -11,15 +11,15 @@ use bytes::Bytes;
 use super::frames;
 use super::message::{self, Close, Dialect};
 use super::socket_budget::SocketBudget;
-use crate::access::Grant;
-use crate::api::graphql::{Answer, Errors, Operation, OperationKind, Params, Resume, Subscriber};
+use crate::access::{Grant, Token};
+use crate::api::graphql::{Answer, Errors, Operation, OperationKind, Params, Subscriber};
 use crate::api::state::Api;
 use crate::api::{body, request};
-use crate::feed::LiveGrant;
+use crate::feed::{LiveGrant, Resume};
 use crate::infra::budget::Reservation;
 use crate::infra::error::Error;
 use crate::limits;
-use crate::service::Call;
+use crate::service::{Call, Durability};
 
 pub enum Done {
     Authenticated(LiveGrant, SocketBudget),
@@ -50,6 +50,7 @@ pub async fn authenticate(api: Arc<Api>, authorization: Option<String>) -> Done 
 
 pub struct StartOperation {
     pub api: Arc<Api>,
+    pub token: Token,
     pub caller: Arc<Grant>,
     pub dialect: Dialect,
     pub id: String,
@@ -63,7 +64,8 @@ pub struct StartOperation {
 
 impl StartOperation {
     pub async fn run(self) -> Done {
-        let call = Call::new(self.api.gateway.clone(), self.caller.clone());
+        let mut call = Call::new(self.api.gateway.clone(), self.token.clone(), self.caller.clone());
+        call.acknowledgements = Durability::SoonAfterReply;
         let budget = call.budget.clone();
         let outcome = budget.run(pin!(self.start(call))).await;
         outcome.unwrap_or_else(|errors| Done::Failed(self.id, errors))
@@ -112,9 +114,13 @@ impl StartOperation {
 
     /// Runs a query or a mutation. It counts against the rate limit, as it would over HTTP.
     async fn answer(&self, operation: Operation, call: Call) -> Result<Done, Errors> {
-        let rate_limiter = &self.api.gateway.rate_limiter;
-        rate_limiter.admit(&call.caller, 1).await?;
-        rate_limiter.admit_more(&call.caller, operation.calls()).await?;
+        let is_free = self.payload.len() <= limits::FREE_ACKNOWLEDGEMENT_BYTES
+            && operation.only_acknowledges();
+        if !is_free {
+            let rate_limiter = &self.api.gateway.rate_limiter;
+            rate_limiter.admit(&call.caller, 1).await?;
+            rate_limiter.admit_more(&call.caller, operation.calls()).await?;
+        }
         let budget = call.budget.clone();
         let effect = operation.effect();
         let execute = |call| self.api.engine.execute(operation, Ok(call));

@@ -11,6 +11,7 @@ use anyhow::{bail, ensure};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::feed::trimmed;
 use super::gateway_client::{self, GatewayClient};
 use crate::cli::output::print;
 use batch::Batch;
@@ -53,6 +54,14 @@ struct OneEvent {
     /// Send it to this user's feed
     #[arg(long = "user", value_name = "ID")]
     user_id: Option<String>,
+    /// Also send it to these users' feeds
+    #[arg(long, value_name = "ID,...", value_delimiter = ',', value_parser = trimmed)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    to_users: Option<Vec<String>>,
+    /// Also send it to these groups' feeds
+    #[arg(long, value_name = "ID,...", value_delimiter = ',', value_parser = trimmed)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    to_groups: Option<Vec<String>>,
     /// Its family [default: the catalogue's, else the name up to its first dot]
     #[arg(long, value_name = "NAME")]
     category: Option<String>,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::*;
-use crate::event::Event;
+use crate::event::{Event, Route};
 use crate::infra::budget::{Budget, Owner, Shares};
 use crate::webhook::send::unsent::Unsent;
 
@@ -33,7 +33,11 @@ fn id(tick: i64) -> EventId {
 
 fn job(tick: i64) -> Job {
     let memory = Budget::new("memory", 0, Shares::of_turns(1.0)).empty(Owner::NODE);
-    Job::first_attempt(Uuid::nil(), Event::example(id(tick), None, None), memory)
+    Job::first_attempt(
+        Uuid::nil(),
+        Event::new(id(tick), Route::example(None, None), "{}".into()).into(),
+        memory,
+    )
 }
 
 impl Model {

@@ -1,0 +1,2 @@
+select key, organization, consumer, cursor, feedgate.resume_cursor(cursor, quiet_after, quiet_to) as resume_cursor
+from feedgate.positions where consumer is not null
