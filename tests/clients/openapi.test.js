@@ -18,6 +18,7 @@ async function unreached(harFile) {
   const successes = JSON.parse(readFileSync(harFile))
     .log.entries.filter(({ response }) => response.status < 300)
     .map(({ request }) => `${request.method} ${new URL(request.url).pathname}`)
+    .map((operation) => operation.replace(/(?<=\/(consumers|event-types)\/)[^/]+/, "{name}"))
     .map((operation) => operation.replace(/[\da-f-]{36}/, "{id}"));
   return Object.entries(paths)
     .filter(([path]) => path.startsWith("/api/") && path !== DOCUMENT)
@@ -33,6 +34,9 @@ test("schemathesis finds no 5xx and no reply outside the OpenAPI document", asyn
   await feed.publishMany(3);
   const [delivery] = await dev.api.deliveries(webhook, "EXHAUSTED", 3);
 
+  // A receipt that can be acknowledged.
+  const { receipt } = await dev.api.graphql('{ replayEvents(consumer: "generated") { receipt } }');
+
   const cwd = scratchFolder();
   const args = [
     `--config-file=${local("schemathesis.toml")}`,
@@ -47,6 +51,7 @@ test("schemathesis finds no 5xx and no reply outside the OpenAPI document", asyn
     RECEIVER_URL: receiver.url,
     TOKEN: dev.token,
     DELIVERY_ID: delivery.id,
+    RECEIPT: receipt,
   };
   const program = new Program(local(".venv/bin/schemathesis"), args, { env, cwd });
   t.after(() => program.stop());

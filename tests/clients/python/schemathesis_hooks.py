@@ -14,6 +14,7 @@ NOT_A_URL = "not a URL"
 FILLERS: list[tuple[str, object, object]] = [
     ("event", "", "document.generated"),
     ("name", "", "document.generated"),
+    ("receipt", "", os.environ["RECEIPT"]),
     ("expected_version", 0, None),
     ("max_concurrency", 0, 1),
     ("retry_schedule", [], None),
