@@ -49,6 +49,44 @@ describe("the Python gql recipe", () => {
   });
 });
 
+test("the worker recipe loses nothing when it is killed with events waiting", async (t) => {
+  function startWorker() {
+    const env = { ...dev.env, PYTHONPATH: local("recipes") };
+    const worker = new Program(PYTHON, [local("python/slow_worker.py")], { env });
+    t.after(() => worker.stop());
+    return worker;
+  }
+
+  const killed = startWorker();
+  await until("the consumer to exist", () => dev.api.consumer("mailer"));
+  const published = await new Feed(dev.api).publishMany(20);
+  await killed.printed(new RegExp(published[5]));
+  await killed.stop("SIGKILL");
+  assert.ok(killed.lines.length < published.length, "the worker had nothing left to lose");
+
+  const restarted = startWorker();
+  await restarted.printed(new RegExp(`${published.at(-1)}.*\n`));
+
+  const handled = [...printedIds(killed), ...printedIds(restarted)];
+  assert.deepEqual([...new Set(handled)], published);
+  assert.ok(!printedIds(restarted).includes(published[0]), "it started again from the beginning");
+  await until("the last acknowledgement", async () => {
+    const { pending } = await dev.api.consumer("mailer");
+    return pending === 0;
+  });
+});
+
+test("the poller recipe pages through the log, and next time takes only what is new", async () => {
+  const poll = () => new Program(PYTHON, [local("recipes/poll.py")], { env: dev.env }).succeeded();
+  const feed = new Feed(dev.api);
+  await feed.publishMany(600);
+  const all = (await dev.api.replay()).map(({ eventId }) => eventId);
+
+  assert.deepEqual(printedIds(await poll()), all);
+  const fresh = await feed.publishMany(3);
+  assert.deepEqual(printedIds(await poll()), fresh);
+});
+
 describe("the catch-up recipe", () => {
   const catchUp = ({ env }, cwd) =>
     new Program(PYTHON, [local("recipes/catch_up.py")], { env, cwd }).succeeded();

@@ -2,11 +2,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import WebSocket from "ws";
-import { Feed } from "./harness/api.js";
+import { Api, Feed } from "./harness/api.js";
 import { CLIENTS } from "./harness/clients.js";
 import { socketEndpoint, startDev, startNode } from "./harness/gateway.js";
 import { Inbox } from "./harness/inbox.js";
 import { loseEvents, startProxy } from "./harness/proxy.js";
+import { until } from "./harness/wait.js";
 import { connect } from "./recipes/socket.ts";
 
 globalThis.WebSocket = WebSocket;
@@ -95,12 +96,52 @@ test("a token that expires on an open socket is renewed with no gap", async (t) 
   assert.deepEqual(new Set(closeCodes), new Set([4403]));
 });
 
-test("a named consumer in Python's gql continues where it stopped, on another node", async (t) => {
+for (const acknowledge of ["EXPLICIT", "ON_RECEIPT"]) {
+  test(`two tabs that share an ${acknowledge} consumer each get everything`, async (t) => {
+    const feed = new Feed(dev.api);
+    const user = new Api(dev.url, await feed.token());
+    const proxy = await startProxy(t, dev.url);
+    const query = `subscription {
+      subscribeUserFeed(consumer: "tabs", acknowledge: ${acknowledge}) { data receipt }
+    }`;
+    let lastReceipt;
+
+    async function openTab(url) {
+      const inbox = new Inbox();
+      const next = ({ data }) => {
+        lastReceipt = data.subscribeUserFeed.receipt;
+        inbox.next(data.subscribeUserFeed.data);
+      };
+      const client = connect(socketEndpoint(url), async () => user.token);
+      t.after(client.subscribe({ query }, { next, error: inbox.error, complete() {} }));
+      await inbox.live(feed);
+      return inbox;
+    }
+
+    const connectedTab = await openTab(dev.url);
+    const cutTab = await openTab(proxy.url);
+
+    // While one tab hears nothing, the other moves the consumer past those events.
+    await loseEvents(proxy, feed);
+    await assertNoGap(connectedTab, feed);
+    if (acknowledge === "EXPLICIT") {
+      const mutation = "mutation($receipt: ID!) { acknowledge(receipt: $receipt) }";
+      await user.graphql(mutation, { receipt: lastReceipt });
+    }
+    await until("the consumer to move", async () => (await user.consumer("tabs")).pending === 0);
+    proxy.cut();
+
+    await assertNoGap(cutTab, feed);
+    await assertNoGap(connectedTab, feed);
+  });
+}
+
+test("an ON_RECEIPT consumer in Python's gql resumes on another node", async (t) => {
   const feed = new Feed(dev.api);
   const node = await startNode(t, dev);
   const token = await feed.token();
   const query = `subscription($since: ID) {
-    subscribeUserFeed(consumer: "worker", since: $since) { eventId }
+    subscribeUserFeed(consumer: "screen", acknowledge: ON_RECEIPT, since: $since) { eventId }
   }`;
   const operation = { query, variables: { since: await dev.api.latestCursor() } };
 

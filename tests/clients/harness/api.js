@@ -37,6 +37,13 @@ export class Api {
     return this.graphql("{ latestCursor }");
   }
 
+  /** The caller's consumer of this name, if there is one. */
+  async consumer(name) {
+    const query = "query($name: String) { consumers(name: $name) { cursor pending } }";
+    const [consumer] = await this.graphql(query, { name });
+    return consumer;
+  }
+
   /** Follows `replayEvents` to its end, and returns each `{ eventId, data }`. */
   async replay({ since, userId, groupId } = {}) {
     const page = await this.graphql(

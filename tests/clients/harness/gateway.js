@@ -5,7 +5,7 @@ import { Api } from "./api.js";
 import { local, Program, scratchFolder } from "./program.js";
 
 const ROOT = local("../..");
-const BINARY = resolve(ROOT, process.env.FEEDGATE_BIN ?? "target/debug/feedgate");
+export const BINARY = resolve(ROOT, process.env.FEEDGATE_BIN ?? "target/debug/feedgate");
 
 /** Runs `feedgate dev` until the calling test file ends. `env` holds the variables that it printed. */
 export async function startDev(settings = {}) {
