@@ -2,6 +2,9 @@ import { GatewayError, request } from "./request";
 import { type Connection, subscribe } from "./socket";
 import { authorization } from "./token";
 
+/** The highest cursor. Replay goes backwards only from a cursor, and no event lies after this one. */
+const END_OF_LOG = "ffffffff-ffff-7fff-bfff-ffffffffffff";
+
 export interface EventMessage {
   eventId: string;
   /** The envelope, as JSON text. */
@@ -71,14 +74,22 @@ export function fetchEventTypes(): Promise<EventType[]> {
   return request("{ eventTypes { name category scopes description example } }");
 }
 
-export function fetchHistory(filter: Filter, before: string): Promise<Span> {
+/** The newest events, or the newest that lie `before` a cursor or arrived before the time `to`. */
+export function fetchHistory(
+  filter: Filter,
+  { before = END_OF_LOG, to }: { before?: string; to?: Date } = {},
+): Promise<Span> {
   const query = `
-    query ($before: ID, $groupId: String, $userId: String, $types: [String!], $categories: [String!]) {
+    query (
+      $before: ID, $to: DateTime,
+      $groupId: String, $userId: String, $types: [String!], $categories: [String!]
+    ) {
       replayEvents(
-        before: $before, groupId: $groupId, userId: $userId, types: $types, categories: $categories
+        before: $before, to: $to,
+        groupId: $groupId, userId: $userId, types: $types, categories: $categories
       ) { events { eventId data } nextCursor }
     }`;
-  return request(query, { ...filter, before });
+  return request(query, { ...filter, before, to: to?.toISOString() });
 }
 
 export function publishEvents(events: EventInput[]): Promise<PublishedEvent[]> {

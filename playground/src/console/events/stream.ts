@@ -1,4 +1,3 @@
-import { cursorAt, successor } from "../../gateway/cursor";
 import {
   type EventMessage,
   type Filter,
@@ -43,10 +42,12 @@ export class EventStream {
     this.state.set(state);
 
     try {
-      // History up to and including one cursor, then the subscription from just after it.
-      const cursor = await fetchLatestCursor();
-      const live = await fetchHistory(filter, successor(cursor));
+      const latest = await fetchLatestCursor();
+      const live = await fetchHistory(filter);
       if (signal.aborted) return;
+      // Events that arrived between the two requests are in the history, and must not come twice.
+      const newestShown = live.events[0]?.eventId;
+      const cursor = newestShown && newestShown > latest ? newestShown : latest;
       this.#update({ live });
       const add = batched<EventMessage>((batch) => {
         if (!signal.aborted) this.#add(batch);
@@ -80,7 +81,7 @@ export class EventStream {
     this.pause();
     const { filter, paused: before } = this.state.get();
     if (!before?.span.nextCursor) return;
-    const older = await fetchHistory(filter, before.span.nextCursor);
+    const older = await fetchHistory(filter, { before: before.span.nextCursor });
     const { paused } = this.state.get();
     if (paused?.span !== before.span) return;
     const span = { events: [...paused.span.events, ...older.events], nextCursor: older.nextCursor };
@@ -90,7 +91,7 @@ export class EventStream {
   /** Pauses on the last events that arrived before `time`. */
   async jumpTo(time: Date): Promise<void> {
     const { signal } = this.#run;
-    const span = await fetchHistory(this.state.get().filter, cursorAt(time));
+    const span = await fetchHistory(this.state.get().filter, { to: time });
     if (!signal.aborted) this.#update({ paused: { span, arrivals: 0 } });
   }
 

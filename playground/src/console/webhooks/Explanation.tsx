@@ -1,5 +1,4 @@
 import { type ReactNode, useCallback, useState } from "react";
-import { CURSOR_PATTERN } from "../../gateway/cursor";
 import { type Explanation, explainDelivery } from "../../gateway/deliveries";
 import { fetchWebhooks } from "../../gateway/webhooks";
 import { Failure } from "../../shell/Failure";
@@ -9,6 +8,8 @@ import { Form, Input } from "../../ui/Form";
 import { Badge, Loading } from "../../ui/status";
 import { StatusBadge } from "./badges";
 import { DeliveryTable } from "./DeliveryTable";
+
+const UUID_PATTERN = "[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}";
 
 /** For one webhook: what became of the event whose id the user gives. */
 export function ExplainForm({ webhookId }: { webhookId: string }): ReactNode {
@@ -27,7 +28,7 @@ export function ExplainForm({ webhookId }: { webhookId: string }): ReactNode {
           name="eventId"
           label="Event id"
           hint="Paste an event's id to learn why it did or did not reach this webhook."
-          pattern={`\\s*${CURSOR_PATTERN}\\s*`}
+          pattern={`\\s*${UUID_PATTERN}\\s*`}
           title="An event's id is a UUID"
           required
         />
