@@ -150,3 +150,32 @@ test("a webhook is edited, with refusals shown, and deleted", async (context) =>
   await page.getByText(receiver.url).first().waitFor({ state: "detached" });
   assert.equal(await stored(), null);
 });
+
+test("a webhook's conditions are shown, and an edit keeps them", async (context) => {
+  const { page, gateway, button } = context;
+  const where = [
+    { path: "data.title", eq: MARKUP },
+    { path: "data.amount", gte: 100 },
+    { path: "data.refund", exists: false },
+  ];
+  const described = `data.title = "${MARKUP}" and data.amount ≥ 100 and data.refund is missing`;
+  const { id } = await openWebhook(context, { types: ["never.sent"], where });
+  await page.getByText(`Where ${described}`).waitFor();
+
+  await button("Edit").click();
+  assert.equal(await page.getByLabel("Conditions").inputValue(), described);
+  await page.getByLabel("Description").fill("Large payments");
+  await button("Save").click();
+  await page.getByRole("heading", { name: "Large payments" }).waitFor();
+  const { webhook } = await gateway.graphql(`{ webhook(id: "${id}") { where } }`);
+  assert.deepEqual(webhook.where, where);
+});
+
+test("a large number in a condition is shown with all its digits", async (context) => {
+  const { page, gateway } = context;
+  const { id } = await openWebhook(context, { types: ["never.sent"] });
+  const input = `{ where: [{ path: "data.account", eq: 9007199254740993 }] }`;
+  await gateway.graphql(`mutation { updateWebhook(id: "${id}", input: ${input}) { id } }`);
+  await page.reload();
+  await page.getByText("Where data.account = 9007199254740993").waitFor();
+});

@@ -1,4 +1,5 @@
 import type { FormattedExecutionResult, GraphQLFormattedError } from "graphql";
+import { parseKeepingNumbers } from "./exact-json";
 import { authorization } from "./token";
 
 export const ENDPOINT = new URL("graphql", location.href).href;
@@ -34,7 +35,10 @@ export async function request<T>(
     throw new GatewayError("The gateway cannot be reached. Is it still running?", "unavailable");
   });
   // A proxy in front of the gateway may answer with a page of its own.
-  const result: FormattedExecutionResult = await response.json().catch(() => ({}));
+  const result: FormattedExecutionResult = await response
+    .text()
+    .then(parseKeepingNumbers)
+    .catch(() => ({}));
   if (result.errors) throw GatewayError.from(result.errors);
   if (!result.data) throw new GatewayError(`The gateway answered HTTP ${response.status}.`);
   return Object.values(result.data)[0] as T;

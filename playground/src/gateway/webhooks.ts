@@ -14,8 +14,16 @@ export interface WebhookSettings {
   maxConcurrency: number;
 }
 
+/** A test on one value of the envelope: a `path` and one other key, such as `eq`. */
+export interface Condition {
+  path: string;
+  [test: string]: unknown;
+}
+
 export interface Webhook extends WebhookSettings {
   id: string;
+  /** Not one of the settings that the console sends, so an edit leaves it as it is. */
+  where: Condition[] | null;
   active: boolean;
   pausedReason: string | null;
   lagSeconds: number;
@@ -31,8 +39,8 @@ export interface WebhookWithSecret {
 }
 
 const WEBHOOK = `{
-  id url description active pausedReason types groups devices retryPolicy maxRetries retrySchedule
-  maxConcurrency lagSeconds lastSuccessAt missedEventsBefore version
+  id url description active pausedReason types groups devices where retryPolicy maxRetries
+  retrySchedule maxConcurrency lagSeconds lastSuccessAt missedEventsBefore version
 }`;
 const WITH_SECRET = "{ webhook { id } secret overlapEndsAt }";
 

@@ -4,7 +4,8 @@ import { Failure } from "../../shell/Failure";
 import { useAction } from "../../ui/async";
 import { Button } from "../../ui/Button";
 import { Dialog } from "../../ui/Dialog";
-import { Form, Input, Select, type Values } from "../../ui/Form";
+import { Form, Input, Select, TextArea, type Values } from "../../ui/Form";
+import { describeConditions } from "./conditions";
 
 export const POLICIES: Record<RetryPolicy, { label: string; hint: string }> = {
   EXPONENTIAL: { label: "Exponential", hint: "After 2, 4, 8… minutes." },
@@ -64,6 +65,15 @@ export function SettingsDialog({ webhook, onSave, onClose }: Props): ReactNode {
           {listInput("groups", "Groups")}
           {listInput("devices", "Devices")}
         </div>
+        {webhook?.where && (
+          <TextArea
+            label="Conditions"
+            hint="Saving keeps these. To change them, use the updateWebhook mutation."
+            value={describeConditions(webhook.where)}
+            rows={2}
+            readOnly
+          />
+        )}
         <DeliveryFields webhook={webhook} />
         <Failure error={save.error} />
         <div className="actions">

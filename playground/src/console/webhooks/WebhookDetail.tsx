@@ -10,6 +10,7 @@ import { Notice } from "../../ui/status";
 import { Tabs } from "../../ui/Tabs";
 import { replaceRoute } from "../route";
 import { WebhookBadge } from "./badges";
+import { describeConditions } from "./conditions";
 import { DeadLetters, Deliveries } from "./Deliveries";
 import { ExplainForm } from "./Explanation";
 import { POLICIES, SettingsDialog } from "./SettingsDialog";
@@ -103,10 +104,11 @@ function Warnings({ webhook }: { webhook: Webhook }): ReactNode {
 }
 
 function Summary({ webhook }: { webhook: Webhook }): ReactNode {
-  const { lagSeconds, lastSuccessAt, types, groups, devices, retrySchedule } = webhook;
+  const { lagSeconds, lastSuccessAt, types, groups, devices, where, retrySchedule } = webhook;
   const limits = [
     groups.length > 0 && `Groups: ${groups.join(", ")}`,
     devices.length > 0 && `Devices: ${devices.join(", ")}`,
+    where && `Where ${describeConditions(where)}`,
   ].filter(Boolean);
   const figures = [
     {
