@@ -13,9 +13,11 @@ enum Needs {
     Reading,
     /// As `Reading`, and names a feed that a user of another group and id does not have.
     Feed,
+    /// Nothing, and names one of the victim's consumers.
+    Receipt,
     /// A scope, and touches only the caller's own things.
     Scope,
-    /// A scope, and names one of the organization's clients.
+    /// A scope, and names one of the organization's clients or event types.
     Client,
     /// A scope, and names something of the victim client's own.
     Owned,
@@ -31,6 +33,17 @@ const ROWS: &[(&str, Needs)] = &[
     (r#"query replayEvents(groupId: "private") { events { data } }"#, Feed),
     (r#"query replayEvents(userId: "victim") { events { data } }"#, Feed),
     (r#"query event(id: "$EVENT") { data }"#, Reading),
+    (r#"query event(id: "$EVENT") { envelope }"#, Reading),
+    (
+        r#"query replayEvents(consumer: "mine", where: {path: "data.a", exists: true}) { events { envelope receipt } }"#,
+        Reading,
+    ),
+    ("query consumers { name pending }", Reading),
+    (r#"mutation deleteConsumer(name: "$CONSUMER")"#, Reading),
+    (r#"mutation acknowledge(receipt: "$RECEIPT")"#, Receipt),
+    (r#"query members(groupId: "public") { userIds }"#, Scope),
+    (r#"mutation addMembers(groupId: "public", userIds: ["u"])"#, Scope),
+    (r#"mutation removeMembers(groupId: "public", userIds: ["u"])"#, Scope),
     ("query clients { name }", Scope),
     ("query webhooks { description }", Scope),
     (r#"query webhook(id: "$WEBHOOK") { description }"#, Scope),
@@ -40,7 +53,8 @@ const ROWS: &[(&str, Needs)] = &[
     (r#"query deadLetters(webhookId: "$WEBHOOK") { hasMore }"#, Owned),
     (r#"query explainDelivery(eventId: "$EVENT", webhookId: "$WEBHOOK") { reason }"#, Owned),
     (r#"mutation publishEvents(events: [{event: "other.b"}]) { eventId }"#, Scope),
-    (r#"mutation defineEventTypes(types: [{name: "n", category: "c"}]) { name }"#, Scope),
+    (r#"mutation defineEventTypes(types: [{name: "n", category: "other"}]) { name }"#, Scope),
+    (r#"mutation deleteEventType(name: "none")"#, Scope),
     (r#"mutation eraseEvents(eventIds: ["$EVENT"])"#, Scope),
     (
         r#"mutation createClient(input: {name: "n", scopes: [], groups: []}) { client { id } }"#,
@@ -64,7 +78,14 @@ const ROWS: &[(&str, Needs)] = &[
     (r#"POST /api/v1/events/ {"event": "other.b"}"#, Scope),
     ("GET /api/v1/partner/outbound-events/", Reading),
     ("GET /api/v1/event-types/", Reading),
-    (r#"POST /api/v1/event-types/ {"name": "n", "category": "c"}"#, Scope),
+    (r#"POST /api/v1/event-types/ {"name": "n", "category": "other"}"#, Scope),
+    ("DELETE /api/v1/event-types/$TYPE/", Client),
+    ("GET /api/v1/consumers/", Reading),
+    ("DELETE /api/v1/consumers/$CONSUMER/", Reading),
+    (r#"POST /api/v1/acknowledge {"receipt": "$RECEIPT"}"#, Receipt),
+    ("GET /api/v1/members/?group_id=public", Scope),
+    (r#"POST /api/v1/members/add {"group_id": "public", "user_ids": ["u"]}"#, Scope),
+    (r#"POST /api/v1/members/remove {"group_id": "public", "user_ids": ["u"]}"#, Scope),
     ("GET /api/v1/webhooks/", Scope),
     (r#"POST /api/v1/webhooks/ {"url": "$URL", "types": ["none"]}"#, Scope),
     ("GET /api/v1/webhooks/$WEBHOOK/", Owned),
@@ -96,6 +117,7 @@ impl Wrong {
             (Self::Suspended, _) => "partner_suspended",
             (Self::OtherUser, Feed) => "not_found",
             (_, Reading | Feed) => "ok",
+            (_, Receipt) => "not_found",
             (Self::OtherUser, _) => "scope_not_available",
             (Self::TooFewScopes, _) | (Self::OtherClient, Client) => "insufficient_scope",
             (Self::OtherClient, _) if row.contains("eraseEvents") => "insufficient_scope",
@@ -155,8 +177,14 @@ async fn no_wrong_token_gets_anything_from_any_field_or_route() {
         .webhook(&receiver.url, r#"retryPolicy: NONE, description: "SECRET", types: ["secret.*"]"#)
         .await;
     let origin = victim.cursor().await;
-    let event = victim.publish_one(json!({"event": "secret.x", "userId": "victim", "groupId": "private", "data": {"a": "SECRET"}})).await;
+    let event = victim.publish_one(json!({"event": "secret.x", "userId": "victim", "groupId": "private", "toUsers": ["friend"], "toGroups": ["partners"], "data": {"a": "SECRET"}})).await;
     let delivery = victim.deliveries(&webhook, "EXHAUSTED", 1).await;
+    let receipt =
+        text(&victim.ask(r#"{ replayEvents(consumer: "SECRET") { receipt } }"#).await["receipt"]);
+    victim.change_members("addMembers", "private", &["SECRET"]).await;
+    victim
+        .ask(r#"mutation { defineEventTypes(types: [{name: "secret.y", category: "secret"}]) { name } }"#)
+        .await;
     let client = text(&victim.ask("{ viewer { clientId } }").await["clientId"]);
 
     site.run(&["org", "create", "rival"]).await;
@@ -164,7 +192,7 @@ async fn no_wrong_token_gets_anything_from_any_field_or_route() {
         node.sign_in(&site.client(organization, scopes, &[]).await).await
     };
     let rival = sign_in("rival", ALL_SCOPES).await;
-    let harmless = json!([{"event": "other.a", "userId": "victim", "groupId": "private"}, {"event": "other.a", "userId": "mallory"}]);
+    let harmless = json!([{"event": "other.a", "userId": "victim", "groupId": "private"}, {"event": "other.a", "userId": "mallory", "toUsers": ["eve"]}]);
     victim.publish(harmless.clone()).await;
     rival.publish(harmless).await;
 
@@ -183,6 +211,7 @@ async fn no_wrong_token_gets_anything_from_any_field_or_route() {
         (Wrong::OtherOrganization, rival),
         (Wrong::OtherClient, sign_in("acme", &actions).await),
         (Wrong::OtherUser, victim.user("mallory", r#"groups: ["public"]"#).await),
+        (Wrong::OtherUser, victim.user("eve", "").await),
         (Wrong::TooFewScopes, sign_in("acme", "other:read").await),
         (Wrong::Suspended, node.sign_in(&suspended).await),
         (Wrong::Invalid, victim.user("victim", "ttlSeconds: 1").await),
@@ -192,7 +221,7 @@ async fn no_wrong_token_gets_anything_from_any_field_or_route() {
         (Wrong::Invalid, node.anonymous()),
     ];
     site.run(&["client", "suspend", &suspended.id]).await;
-    for (_, caller) in &callers[4..6] {
+    for (_, caller) in &callers[5..7] {
         until("the token is refused", async || caller.code("{ latestCursor }").await != "ok").await;
     }
 
@@ -202,6 +231,9 @@ async fn no_wrong_token_gets_anything_from_any_field_or_route() {
         ("$DELIVERY", &text(&delivery[0]["id"])),
         ("$CLIENT", &client),
         ("$ORIGIN", &origin),
+        ("$RECEIPT", &receipt),
+        ("$CONSUMER", &"SECRET".into()),
+        ("$TYPE", &"secret.y".into()),
         ("$URL", &receiver.url),
     ];
     let fill = |row: &str| {
@@ -218,6 +250,7 @@ async fn no_wrong_token_gets_anything_from_any_field_or_route() {
     // The victim's things are untouched, and the same rows do show them to their owner.
     let revealing = [
         "query event(",
+        "query consumers",
         "query webhook(",
         "query deliveries {",
         "subscription subscribeEvents",
@@ -227,6 +260,10 @@ async fn no_wrong_token_gets_anything_from_any_field_or_route() {
         let (row, _) = ROWS.iter().find(|(row, _)| row.starts_with(start)).unwrap();
         assert!(attempt(&victim, &fill(row)).await.1.contains("SECRET"), "{row}");
     }
+    assert_eq!(
+        victim.ask("{ consumers { pending } }").await[0]["pending"],
+        victim.replay("").await.len()
+    );
     assert_eq!(receiver.requests().len(), 1);
 }
 
@@ -238,11 +275,13 @@ async fn every_field_and_route_has_a_row() {
         }
         (method, rest) => {
             let path = rest
-                .split(' ')
+                .split([' ', '?'])
                 .next()
                 .unwrap()
                 .replace("$WEBHOOK", "{id}")
-                .replace("$DELIVERY", "{id}");
+                .replace("$DELIVERY", "{id}")
+                .replace("$CONSUMER", "{name}")
+                .replace("$TYPE", "{name}");
             format!("{} {path}", method.to_lowercase())
         }
     };

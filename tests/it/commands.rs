@@ -1,5 +1,6 @@
 //! `token`, `publish`, `tail`, `listen` and `dev`, run as a user would run them.
 
+mod feeds;
 mod shell;
 
 use std::fs::File;

@@ -136,3 +136,16 @@ async fn revocation_covers_its_tokens_and_one_issued_just_afterwards_works() {
     site.run(&["org", "remove-issuer", "acme"]).await;
     assert_eq!(socket.close_code().await, 4403);
 }
+
+#[tokio::test]
+async fn a_providers_token_that_names_no_groups_follows_the_stored_members() {
+    let key = Key::new("one");
+    let (_site, _node, admin, _provider) = start_with_issuer(&key).await;
+    admin.change_members("addMembers", "stored", &["ada"]).await;
+    for (teams, groups) in
+        [(Value::Null, ["stored"]), (json!([]), ["stored"]), (json!(["g"]), ["g"])]
+    {
+        let viewer = admin.with_token(&key.sign(json!({"teams": teams}))).ask(VIEWER).await;
+        assert_eq!(viewer["groups"], json!(groups));
+    }
+}

@@ -6,7 +6,8 @@ use crate::harness::*;
 
 const OPERATION: &str = "5d1c4a52-8c0e-4b8e-9b61-0d6c1f0b7a11";
 const FEED: &str = r#"subscribeGroupFeed(groupId: "g")"#;
-const NAMED: &str = r#"subscribeGroupFeed(groupId: "g", consumer: "worker")"#;
+const NAMED: &str =
+    r#"subscribeGroupFeed(groupId: "g", consumer: "worker", acknowledge: ON_RECEIPT)"#;
 
 async fn resume(caller: &Caller, id: &str, field: &str) -> Socket {
     let mut socket = Socket::connect(caller).await;
@@ -120,7 +121,7 @@ async fn the_later_of_position_and_since_wins() {
 }
 
 #[tokio::test]
-async fn a_position_belongs_to_its_subject_feed_and_filters() {
+async fn a_consumer_belongs_to_its_caller_feed_and_name() {
     let (_site, _node, admin) = start().await;
     let (ada, bob) =
         (admin.user("ada", r#"groups: ["g"]"#).await, admin.user("bob", r#"groups: ["g"]"#).await);
@@ -129,11 +130,7 @@ async fn a_position_belongs_to_its_subject_feed_and_filters() {
     let mut strangers = [
         Socket::subscribed(&bob, NAMED).await,
         Socket::subscribed(&ada, r#"subscribeEvents(consumer: "worker")"#).await,
-        Socket::subscribed(
-            &ada,
-            r#"subscribeGroupFeed(groupId: "g", consumer: "worker", types: ["*"])"#,
-        )
-        .await,
+        Socket::subscribed(&ada, r#"subscribeGroupFeed(groupId: "g", consumer: "other")"#).await,
     ];
     let live = admin.publish(event("g")).await;
     for socket in &mut strangers {

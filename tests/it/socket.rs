@@ -145,7 +145,7 @@ async fn the_201st_subscription_is_refused() {
 }
 
 #[tokio::test]
-async fn the_legacy_dialect_has_its_own_words_and_no_stored_positions() {
+async fn the_legacy_dialect_has_its_own_words_and_cannot_confirm_on_receipt() {
     let (_site, _node, admin) = start().await;
     let mut both = Socket::open(&admin, "graphql-ws, graphql-transport-ws").await;
     both.init(&admin).await.unwrap();
@@ -156,7 +156,7 @@ async fn the_legacy_dialect_has_its_own_words_and_no_stored_positions() {
     assert_eq!(socket.message().await["type"], "ka");
     let start = |id, field: &str| json!({"type": "start", "id": id, "payload": {"query": format!("subscription {{ {field} {{ eventId }} }}")}});
     socket.send(start("1", "subscribeEvents")).await;
-    socket.send(start("2", r#"subscribeEvents(consumer: "c")"#)).await;
+    socket.send(start("2", r#"subscribeEvents(consumer: "c", acknowledge: ON_RECEIPT)"#)).await;
     assert_eq!(socket.message().await["payload"]["extensions"]["code"], "invalid_input");
     let id = admin.publish_one(event("g")).await;
     assert_eq!(

@@ -43,6 +43,20 @@ impl Fixture {
 }
 
 #[tokio::test]
+async fn an_application_function_that_is_bound_to_the_old_publish_keeps_working() {
+    let fixture = Fixture::load().await;
+    let site = &fixture.site;
+    site.execute("create function public.announce() returns void language sql begin atomic select feedgate.publish('acme', 'a.bound'); end").await;
+    let node = fixture.node_with(&[]).await;
+    site.execute("select public.announce()").await;
+    let backend = node.anonymous().with_token(&fixture.fact("backendToken"));
+    until("the event is in the log", async || {
+        backend.replay(r#"types: "a.bound""#).await.len() == 1
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_database_made_by_0_1_0_opens_whole() {
     let fixture = Fixture::load().await;
     let site = &fixture.site;
@@ -80,6 +94,11 @@ async fn a_database_made_by_0_1_0_opens_whole() {
     let mut socket = Socket::connect(&ada).await;
     socket.request("1", r#"subscribeGroupFeed(groupId: "g", consumer: "inbox")"#).await;
     assert_eq!([socket.envelope().await, socket.envelope().await], [&*stored[1], &*stored[3]]);
+
+    assert_eq!(
+        ada.ask("{ consumers { name cursor pending } }").await,
+        json!([{"name": "inbox", "cursor": id_of(&stored[0]), "pending": 2}])
+    );
 
     // A paused webhook, with its secret, its backlog and its dead letter.
     let webhook = fixture.fact("webhookId");

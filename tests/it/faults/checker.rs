@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use sqlx::PgPool;
 use uuid::Uuid;
 
-use super::publishers::Acknowledged;
+use super::publishers::{Acknowledged, further_recipients};
 use crate::harness::*;
 
 /// One envelope, as some consumer got it.
@@ -30,8 +30,9 @@ impl Seen {
 #[derive(Clone)]
 pub struct Row {
     pub organization: String,
-    pub user_id: String,
-    pub group_id: String,
+    /// The users and the groups that it was sent to.
+    pub users: Vec<String>,
+    pub groups: Vec<String>,
     /// Its publisher, and its number among that one's events.
     origin: (usize, usize),
     seen: Seen,
@@ -41,12 +42,15 @@ pub struct Row {
 async fn read_rows(db: &PgPool, cursor: Uuid) -> Vec<Row> {
     let query =
         "select organization, envelope::json ->> 'userId', envelope::json ->> 'groupId', envelope
-                 from feedgate.events where id > $1 order by id";
+                 from feedgate.events where id > $1 and organization <> 'club' order by id";
     let row = |(organization, user_id, group_id, envelope): (String, String, String, String)| {
-        let origin =
+        let origin: (usize, usize) =
             serde_json::from_str(&envelope[envelope.rfind('[').unwrap()..envelope.len() - 2])
                 .unwrap();
-        Row { organization, user_id, group_id, origin, seen: Seen::of(&envelope) }
+        let (mut users, mut groups) = further_recipients(origin.1);
+        users.push(user_id);
+        groups.push(group_id);
+        Row { organization, users, groups, origin, seen: Seen::of(&envelope) }
     };
     sqlx::query_as(query).bind(cursor).fetch(db).map_ok(row).try_collect().await.unwrap()
 }
@@ -67,8 +71,9 @@ impl Lost {
         self.events.extend(events);
 
         let waiting = async |db| -> HashSet<String> {
-            let query =
-                sqlx::query_scalar("select input::json #>> '{data,at}' from feedgate.outbox");
+            let query = sqlx::query_scalar(
+                "select input::json #>> '{data,at}' from feedgate.outbox where organization <> 'club'",
+            );
             query.fetch(db).try_collect().await.unwrap()
         };
         for origin in waiting(old).await.difference(&waiting(new).await) {

@@ -53,7 +53,9 @@ impl Cluster {
         let primary = Server::start(&["max_wal_size = 4GB", "wal_keep_size = 256MB"]).await;
         let address = Proxy::to(primary.port).await;
         let site = Site::on(&primary.url()).await.at_port(address.port);
-        site.run(&["org", "create", "rival"]).await;
+        for organization in ["rival", "club"] {
+            site.run(&["org", "create", organization]).await;
+        }
         let mut nodes = Vec::new();
         for _ in 0..3 {
             let proxy = Proxy::to(primary.port).await;

@@ -10,10 +10,13 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Balancer;
 use super::checker::{History, Promise, Row, Seen};
+use super::client::{connect, next_event, try_graphql};
 use crate::harness::*;
 
 /// A connection is dropped, with whatever is on its way, after up to this many events.
 const CUT_AFTER: usize = 20_000;
+
+const WORKER: &str = r#"subscribeEvents(consumer: "worker")"#;
 
 #[derive(Clone)]
 enum Channel {
@@ -23,6 +26,10 @@ enum Channel {
     Since,
     EventStream,
     Poll,
+    /// A named consumer on a socket. It receives more than it handles, acknowledges, and crashes.
+    Worker,
+    /// A named consumer that polls, and now and then crashes before it acknowledges.
+    PollingWorker,
 }
 
 pub struct Consumer {
@@ -36,9 +43,12 @@ impl Consumer {
     pub async fn start_all(balancer: &Balancer, acme: &Caller, rival: &Caller) -> Vec<Self> {
         let ada = acme.user("ada", r#"groups: ["a"], ttlSeconds: 86400"#).await;
         let all_acme: fn(&Row) -> bool = |row| row.organization == "acme";
-        let adas: fn(&Row) -> bool =
-            |row| row.organization == "acme" && (row.user_id == "ada" || row.group_id == "a");
-        let group_a: fn(&Row) -> bool = |row| row.organization == "acme" && row.group_id == "a";
+        let adas: fn(&Row) -> bool = |row| {
+            row.organization == "acme"
+                && (row.users.contains(&"ada".into()) || row.groups.contains(&"a".into()))
+        };
+        let group_a: fn(&Row) -> bool =
+            |row| row.organization == "acme" && row.groups.contains(&"a".into());
         let mut consumers = Vec::new();
         for (name, caller, channel, sees) in [
             (
@@ -59,12 +69,16 @@ impl Consumer {
             }),
             ("server-sent events", &ada, Channel::EventStream, adas),
             ("replay poller", acme, Channel::Poll, all_acme),
+            ("worker that acknowledges", &ada, Channel::Worker, adas),
+            ("poller that acknowledges", acme, Channel::PollingWorker, all_acme),
         ] {
-            let promise = if matches!(channel, Channel::Stored(_)) {
-                Promise::MayRepeat
-            } else {
-                Promise::Once
-            };
+            let promise =
+                if matches!(channel, Channel::Stored(_) | Channel::Worker | Channel::PollingWorker)
+                {
+                    Promise::MayRepeat
+                } else {
+                    Promise::Once
+                };
             let history = History::shared(name, promise);
             let reader = Reader {
                 channel,
@@ -72,8 +86,12 @@ impl Consumer {
                 operation: uuid::Uuid::new_v4().to_string(),
                 origin: caller.cursor().await,
             };
-            if let Channel::Stored(field) = reader.channel {
-                Socket::connect(caller).await.subscribe(&reader.operation, field).await;
+            match reader.channel {
+                Channel::Stored(field) => {
+                    Socket::connect(caller).await.subscribe(&reader.operation, field).await
+                }
+                Channel::Worker => Socket::connect(caller).await.subscribe("1", WORKER).await,
+                _ => {}
             }
             let task = tokio::spawn(reader.run(balancer.clone(), caller.clone()));
             consumers.push(Self {
@@ -158,6 +176,8 @@ impl Reader {
                 }
                 Channel::EventStream => self.read_stream(&caller, &since, count).await,
                 Channel::Poll => self.poll(&caller, &since).await,
+                Channel::Worker => self.work(&caller, count / 20).await,
+                Channel::PollingWorker => self.poll_and_acknowledge(&caller).await,
             };
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
@@ -174,24 +194,53 @@ impl Reader {
         field: &str,
         count: usize,
     ) -> Option<()> {
-        let mut socket =
-            Socket::try_open(caller, &[("sec-websocket-protocol", "graphql-transport-ws")]).await?;
-        let is_retried = |code: &u16| {
-            assert!([1006, 1012, 1013].contains(code), "a client would give up after {code}")
-        };
-        socket.init(caller).await.inspect_err(is_retried).ok()?;
+        let mut socket = connect(caller).await?;
         socket.request(id, field).await;
         for _ in 0..count {
-            let message = tokio::time::timeout(DEADLINE / 2, socket.receive())
+            self.keep(&next_event(&mut socket).await?["data"]);
+        }
+        Some(())
+    }
+
+    /// The last few events that it receives are never handled, as in a crash.
+    async fn work(&self, caller: &Caller, count: usize) -> Option<()> {
+        let mut socket = connect(caller).await?;
+        socket.start("1", &format!("subscription {{ feed: {WORKER} {{ data receipt }} }}")).await;
+        for number in 0..count {
+            let event = next_event(&mut socket).await?;
+            self.keep(&event["data"]);
+            if fastrand::u8(..10) == 0 {
+                socket
+                    .start(
+                        &format!("ack {number}"),
+                        &format!("mutation {{ acknowledge(receipt: {}) }}", event["receipt"]),
+                    )
+                    .await;
+            }
+        }
+        for _ in 0..fastrand::u8(..20) {
+            tokio::time::timeout(Duration::from_millis(20), next_event(&mut socket))
                 .await
-                .ok()?
-                .inspect_err(is_retried)
-                .ok()?;
-            assert_eq!(
-                message["type"], "next",
-                "a passing fault must not end a subscription: {message}"
-            );
-            self.keep(&message["payload"]["data"]["feed"]["data"]);
+                .ok()??;
+        }
+        Some(())
+    }
+
+    async fn poll_and_acknowledge(&self, caller: &Caller) -> Option<()> {
+        let page = try_graphql(
+            caller,
+            r#"{ page: replayEvents(consumer: "poller", limit: 500) { events { data } receipt } }"#,
+        )
+        .await?;
+        if fastrand::u8(..5) > 0 {
+            for event in page["page"]["events"].as_array()? {
+                self.keep(&event["data"]);
+            }
+            try_graphql(
+                caller,
+                &format!("mutation {{ acknowledge(receipt: {}) }}", page["page"]["receipt"]),
+            )
+            .await?;
         }
         Some(())
     }
@@ -225,15 +274,9 @@ impl Reader {
     async fn poll(&self, caller: &Caller, since: &str) -> Option<()> {
         let query =
             format!(r#"{{ replayEvents(since: "{since}", limit: 500) {{ events {{ data }} }} }}"#);
-        let reply =
-            Reply::try_of(caller.request(Method::POST, "/graphql").json(&json!({"query": query})))
-                .await
-                .ok()?;
-        assert!(["ok", "unavailable"].contains(&reply.code()), "{}", reply.text);
-        reply.json["data"]["replayEvents"]["events"]
-            .as_array()?
-            .iter()
-            .for_each(|event| self.keep(&event["data"]));
+        for event in try_graphql(caller, &query).await?["replayEvents"]["events"].as_array()? {
+            self.keep(&event["data"]);
+        }
         Some(())
     }
 }

@@ -4,8 +4,10 @@
 //! `FAULT_SEED`, `FAULT_EVENTS` and `FAULT_COUNT` make a longer run; see docs/guarantees.md.
 
 mod checker;
+mod client;
 mod cluster;
 mod consumers;
+mod members;
 mod publishers;
 mod revocations;
 
@@ -20,8 +22,9 @@ use tokio::time::sleep;
 
 use crate::harness::*;
 use checker::Log;
-use cluster::{Cluster, FAULTS};
+use cluster::{Cluster, FAULTS, Fault};
 use consumers::Consumer;
+use members::Members;
 use publishers::{BATCH, Door};
 use revocations::Revocations;
 
@@ -49,6 +52,8 @@ async fn nothing_acknowledged_is_lost_reordered_or_leaked_under_faults() {
         cluster.nodes[0].0.sign_in(&cluster.site.client(organization, ALL_SCOPES, &[]).await).await
     };
     let (acme, rival) = (sign_in("acme").await, sign_in("rival").await);
+    let members =
+        Members::start(&cluster.balancer, sign_in("club").await, cluster.site.db.clone()).await;
     let consumers = Consumer::start_all(&cluster.balancer, &acme, &rival).await;
 
     // Publishers get their batches fault by fault, so that every fault strikes under load.
@@ -64,7 +69,7 @@ async fn nothing_acknowledged_is_lost_reordered_or_leaked_under_faults() {
     }
     let mut revocations = Revocations::new(&cluster.balancer, &acme);
     let mut deck = Vec::new();
-    for _ in 0..faults {
+    for round in 0..faults {
         if deck.is_empty() {
             deck.extend(FAULTS);
             rng.shuffle(&mut deck);
@@ -74,7 +79,15 @@ async fn nothing_acknowledged_is_lost_reordered_or_leaked_under_faults() {
         let user = revocations.sign_in_next_user().await;
         allowance.add_permits(batches_per_fault);
         sleep(Duration::from_millis(rng.u64(..100))).await;
-        cluster.suffer(fault, rng.usize(..3), Duration::from_millis(rng.u64(200..3000))).await;
+        let suffering =
+            cluster.suffer(fault, rng.usize(..3), Duration::from_millis(rng.u64(200..3000)));
+        // An asynchronous standby may lose an acknowledged change, so the members change only after that failover.
+        if let Fault::Failover { is_synchronous: false, .. } = fault {
+            suffering.await;
+            members.add_and_remove(round).await;
+        } else {
+            tokio::join!(suffering, members.add_and_remove(round));
+        }
         revocations.revoke(user).await;
         until("the publishers have caught up", async || allowance.available_permits() == 0).await;
     }
@@ -84,6 +97,7 @@ async fn nothing_acknowledged_is_lost_reordered_or_leaked_under_faults() {
     until("the outbox is drained", async || cluster.site.count("outbox").await == 0).await;
 
     revocations.check_every_node().await;
+    members.check_no_secret_arrived();
 
     let log = Log::read(&cluster.site.db, cluster.lost.clone()).await;
     log.check_acknowledged(&acknowledged).unwrap();

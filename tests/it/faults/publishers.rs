@@ -28,6 +28,14 @@ pub struct Acknowledged {
     pub id: Option<String>,
 }
 
+/// The `toUsers` and `toGroups` of a publisher's event, by its number.
+pub fn further_recipients(number: usize) -> (Vec<String>, Vec<String>) {
+    let every = |nth, ids: [&str; 2]| {
+        if number.is_multiple_of(nth) { ids.map(String::from).into() } else { Vec::new() }
+    };
+    (every(7, ["ada", "dan"]), every(11, ["a", "f"]))
+}
+
 impl Door {
     pub async fn publish(
         self,
@@ -42,7 +50,9 @@ impl Door {
             let events = Value::from_iter(numbers.clone().map(|number| {
                 let key = (!matches!(self, Self::Rest(_))).then(|| format!("{publisher}/{number}"));
                 let (group, user) = (["a", "b", "c", "d", "e"][number % 5], ["ada", "bob", "cy"][number % 3]);
-                json!({"event": "test.x", "groupId": group, "userId": user, "idempotencyKey": key, "data": {"at": [publisher, number]}})
+                let (to_users, to_groups) = further_recipients(number);
+                json!({"event": "test.x", "groupId": group, "userId": user, "toUsers": to_users, "toGroups": to_groups,
+                       "idempotencyKey": key, "data": {"at": [publisher, number]}})
             }));
             let deadline = tokio::time::Instant::now() + 2 * DEADLINE;
             let ids = loop {
@@ -87,7 +97,9 @@ impl Door {
             }
             Self::Sql(pool) => {
                 let statement = "select feedgate.publish('acme', e ->> 'event', group_id => e ->> 'groupId', data => e -> 'data',
-                    user_id => e ->> 'userId', idempotency_key => e ->> 'idempotencyKey') from jsonb_array_elements($1) e";
+                    user_id => e ->> 'userId', idempotency_key => e ->> 'idempotencyKey',
+                    to_users => array(select jsonb_array_elements_text(e -> 'toUsers')),
+                    to_groups => array(select jsonb_array_elements_text(e -> 'toGroups'))) from jsonb_array_elements($1) e";
                 return sqlx::query(statement)
                     .bind(events)
                     .execute(pool)

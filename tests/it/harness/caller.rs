@@ -206,6 +206,17 @@ impl Caller {
         self.with_token(&text(&issued["accessToken"]))
     }
 
+    /// Returns the code of the answer.
+    pub async fn acknowledge(&self, receipt: &Value) -> String {
+        self.code(&format!("mutation {{ acknowledge(receipt: {receipt}) }}")).await
+    }
+
+    /// `field` is `addMembers` or `removeMembers`. Returns what it answered.
+    pub async fn change_members(&self, field: &str, group: &str, users: &[&str]) -> Value {
+        self.ask(&format!(r#"mutation {{ {field}(groupId: "{group}", userIds: {users:?}) }}"#))
+            .await
+    }
+
     /// Creates a webhook with these further input fields, and returns its id.
     pub async fn webhook(&self, url: &str, fields: &str) -> String {
         let mutation = format!(

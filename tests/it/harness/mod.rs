@@ -1,6 +1,7 @@
 //! Real Postgres, real gateway processes and real sockets, all on loopback.
 
 mod caller;
+mod event_stream;
 mod node;
 mod pooler;
 mod programs;
@@ -13,6 +14,7 @@ mod socket;
 use std::time::Duration;
 
 pub use caller::{Caller, Reply, event, events, id_of};
+pub use event_stream::EventStream;
 pub use node::Node;
 pub use pooler::Pooler;
 pub use programs::{free_port, postgres_program, shifted_clock, succeed};

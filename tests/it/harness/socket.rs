@@ -145,6 +145,18 @@ impl Socket {
         text(&message["payload"]["data"]["feed"]["data"])
     }
 
+    /// Subscribes for `eventId` and `receipt`, without waiting.
+    pub async fn request_receipts(&mut self, id: &str, field: &str) {
+        self.start(id, &format!("subscription {{ feed: {field} {{ eventId receipt }} }}")).await;
+    }
+
+    /// The selected fields of the next event.
+    pub async fn event(&mut self) -> Value {
+        let mut message = self.message().await;
+        assert_eq!(message["type"], "next", "{message}");
+        message["payload"]["data"]["feed"].take()
+    }
+
     /// The ids of the next `count` events.
     pub async fn ids(&mut self, count: usize) -> Vec<String> {
         let mut ids = Vec::with_capacity(count);
