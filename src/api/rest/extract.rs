@@ -126,8 +126,10 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Parameters<T> {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let parsed = Query::try_from_uri(&parts.uri)
-            .map_err(|cause| Error::InvalidInput(Problem::new(cause.body_text())));
-        parsed.map(|Query(parameters)| Self(parameters))
+        let Query(parameters) = Query::try_from_uri(&parts.uri).map_err(|rejection| {
+            let cause = std::error::Error::source(&rejection).unwrap_or(&rejection);
+            Error::InvalidInput(Problem::new(format!("Invalid query string: {cause}")))
+        })?;
+        Ok(Self(parameters))
     }
 }

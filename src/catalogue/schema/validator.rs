@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use jsonschema::error::ValidationErrorKind;
 use jsonschema::json::JsonText;
 use jsonschema::paths::LocationSegment;
 use jsonschema::{Draft, PatternOptions, ValidationError, Validator};
@@ -22,6 +23,8 @@ const PATTERN_BYTES: usize = 256 * 1024;
 const PATTERN_CACHE_BYTES: usize = 32 * 1024;
 /// A message can list a whole `enum`, or name a key of any length.
 const MAX_MESSAGE_CHARS: usize = 300;
+const PATTERN_RULES: &str =
+    ". A pattern must be small, with no backreference, lookahead or lookbehind";
 
 static COMPILED: LazyLock<Cache<Uuid, Arc<Compiled>, ByBytes>> = LazyLock::new(|| {
     // With one shard, the largest schema fits.
@@ -80,7 +83,11 @@ pub(super) fn find_or_compile(digest: Uuid, text: &RawValue) -> Result<Arc<Compi
         .offline()
         .with_pattern_options(patterns);
     let validator = options.build(&document).map_err(|error| {
-        Error::invalid(&path_from("schema", &error), shorten(error.to_string()))
+        let mut cause = shorten(error.to_string());
+        if matches!(error.kind(), ValidationErrorKind::Format { format } if format == "regex") {
+            cause += PATTERN_RULES;
+        }
+        Error::invalid(&path_from("schema", &error), cause)
     })?;
     let compiled = Arc::new(Compiled { validator, size, text_bytes: text.get().len() });
     COMPILED.insert(digest, compiled.clone());

@@ -72,7 +72,7 @@ async fn describe_outbox(report: &mut String, db: &mut PgConnection) -> anyhow::
     }
     let violations = outbox::violations::list(db).await?;
     let total: i64 = violations.iter().map(|it| it.count).sum();
-    writeln!(report, "Broke a schema:  {total} events from SQL")?;
+    writeln!(report, "Broke a schema:  {total} (events from SQL)")?;
     for Violations { organization, event, count, cause } in violations.iter().take(10) {
         writeln!(report, "  {count} x {event:?} of {organization:?}, the last with {cause:?}")?;
     }

@@ -7,9 +7,9 @@ pub const CHECK_VIOLATION: &str = "23514";
 pub const READ_ONLY_TRANSACTION: &str = "25006";
 pub const DEADLOCK: &str = "40P01";
 pub const TOO_MANY_CONNECTIONS: &str = "53300";
+pub const PROGRAM_LIMIT_EXCEEDED: &str = "54000";
 pub const LOCK_NOT_AVAILABLE: &str = "55P03";
 /// By `statement_timeout`, or by an operator.
-pub const PROGRAM_LIMIT_EXCEEDED: &str = "54000";
 pub const QUERY_CANCELED: &str = "57014";
 /// Raised by `feedgate.check_server`.
 pub const OTHER_SERVER: &str = "FG001";
