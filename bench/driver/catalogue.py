@@ -1,14 +1,24 @@
 """Every workload, by group."""
 
 from .workload import Workload
-from .workloads import feeds, growth, isolation, maintenance, publishing, replay, soak, webhooks
+from .workloads import (
+    applications,
+    feeds,
+    growth,
+    isolation,
+    maintenance,
+    publishing,
+    replay,
+    soak,
+    webhooks,
+)
 
 GROUPS: dict[str, tuple[Workload, ...]] = {
     "targets": feeds.TARGETS + publishing.TARGETS + webhooks.TARGETS + replay.TARGETS,
-    "wide": publishing.WIDE + feeds.WIDE + webhooks.WIDE + replay.WIDE,
+    "wide": publishing.WIDE + feeds.WIDE + applications.WIDE + webhooks.WIDE + replay.WIDE,
     "maintenance": maintenance.WORKLOADS,
     "isolation": isolation.WORKLOADS,
-    "growth": growth.WORKLOADS,
+    "growth": growth.WORKLOADS + applications.GROWTH,
     "soak": soak.WORKLOADS,
 }
 

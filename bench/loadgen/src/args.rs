@@ -40,6 +40,12 @@ pub struct Args {
     /// Subscribe to one event type, and follow each event with one of another type
     #[arg(long)]
     pub filtered: bool,
+    /// What decides which subscriptions get an event
+    #[arg(long, value_enum, default_value_t = Routing::Group)]
+    pub routing: Routing,
+    /// Subscribe as a named consumer, and acknowledge every event by itself on the socket
+    #[arg(long)]
+    pub acknowledge: bool,
     /// Distinct selection sets among the subscriptions
     #[arg(long, default_value_t = 1)]
     pub selections: u32,
@@ -118,6 +124,16 @@ pub enum WayIn {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Routing {
+    /// The event's `groupId`
+    Group,
+    /// The event's `toGroups`, which also names two groups that no one reads
+    Recipients,
+    /// All read the first group's feed, with a condition on `data.documentId` that stands for their group
+    Condition,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum WayOut {
     /// graphql-transport-ws
     Ws,
@@ -138,6 +154,9 @@ impl Args {
         ensure!(self.publishers > 0 && self.selections > 0, "need a publisher and a selection");
         ensure!((1..=self.groups).contains(&self.per_socket), "need 1 <= per-socket <= groups");
         ensure!(self.per_socket == 1 || self.way_out.is_websocket(), "one subscription a stream");
+        ensure!(!self.acknowledge || self.way_out == WayOut::Ws, "--acknowledge needs ws");
+        let is_routed_by_group = self.routing == Routing::Group;
+        ensure!(is_routed_by_group || self.way_in != WayIn::Sql, "SQL is routed by group");
         ensure!((1..=wire::MAX_EVENTS_PER_CALL).contains(&(self.batch as usize)), "bad --batch");
         ensure!(self.search_p99_ms.is_none() || self.rate > 0.0, "the search needs a --rate");
         if self.subscribers > 0 {
@@ -154,6 +173,11 @@ impl Args {
 
     pub fn node(&self, index: usize) -> SocketAddr {
         self.nodes[index % self.nodes.len()]
+    }
+
+    /// The group whose feed carries the events of `group`.
+    pub fn feed_name(&self, group: u32) -> String {
+        self.group_name(if self.routing == Routing::Condition { 0 } else { group })
     }
 
     pub fn group_name(&self, group: u32) -> String {

@@ -4,8 +4,10 @@ use anyhow::Result;
 use serde_json::value::RawValue;
 use wire::envelope::Event;
 
-use crate::{args::Args, probe::Probe};
+use crate::args::{Args, Routing};
+use crate::probe::Probe;
 
+const DOCUMENT_ID: &str = "doc-1";
 const NON_ASCII: &str = "Città, Привет, 署名済み 🎉 ";
 
 /// The parts of an event that do not change during a run.
@@ -24,7 +26,9 @@ impl Template {
             event: "recipientVisiting",
             category: "recipientLifecycle",
             user: Some("usr-000001"),
-            data_head: r#"{"id":"rec-1","documentId":"doc-1","documentName":"","probe":""#.into(),
+            data_head: format!(
+                r#"{{"id":"rec-1","documentId":"{DOCUMENT_ID}","documentName":"","probe":""#
+            ),
         };
         let Some(room) = args.envelope_bytes.checked_sub(realistic.envelope_bytes(args)?) else {
             return Ok(Self {
@@ -70,6 +74,7 @@ impl Template {
     }
 
     fn put_named(&self, out: &mut Vec<u8>, args: &Args, event: &str, group: u32, probe: Probe) {
+        let feed = args.feed_name(group);
         let group = args.group_name(group);
         let user = if args.user_feeds { Some(group.as_str()) } else { self.user };
         let mut put = |parts: &[&str]| parts.iter().for_each(|p| out.extend(p.as_bytes()));
@@ -77,14 +82,30 @@ impl Template {
         if let Some(user) = user {
             put(&[r#"","userId":""#, user]);
         }
-        put(&[r#"","groupId":""#, &group, r#"","data":"#]);
-        self.put_data(out, probe);
+        match args.routing {
+            Routing::Recipients => {
+                put(&[r#"","toGroups":["unread-1","unread-2",""#, &feed, r#""],"data":"#])
+            }
+            Routing::Group | Routing::Condition => {
+                put(&[r#"","groupId":""#, &feed, r#"","data":"#])
+            }
+        }
+        if args.routing == Routing::Condition {
+            put(&[&self.data_head.replace(DOCUMENT_ID, &group)]);
+            finish_data(out, probe);
+        } else {
+            self.put_data(out, probe);
+        }
         out.push(b'}');
     }
 
     pub fn put_data(&self, out: &mut Vec<u8>, probe: Probe) {
         out.extend_from_slice(self.data_head.as_bytes());
-        probe.write(out);
-        out.extend_from_slice(br#""}"#);
+        finish_data(out, probe);
     }
+}
+
+fn finish_data(out: &mut Vec<u8>, probe: Probe) {
+    probe.write(out);
+    out.extend_from_slice(br#""}"#);
 }

@@ -12,6 +12,9 @@ use crate::http::Request;
 use crate::probe::{Probe, Tally};
 use crate::subscription::Subscription;
 
+/// A message that acknowledges, up to its receipt.
+const ACKNOWLEDGE: &[u8] = br#"{"id":"ack","type":"subscribe","payload":{"query":"mutation($r: ID!) { acknowledge(receipt: $r) }","variables":{"r":""#;
+
 /// State that all sessions share.
 pub struct Shared<'a> {
     pub args: &'a Args,
@@ -104,6 +107,9 @@ impl Session {
         shared: &mut Shared,
     ) -> Result<()> {
         let Shared { args, tally, .. } = shared;
+        if args.acknowledge {
+            self.acknowledge(message)?;
+        }
         let subscription = match self.subscriptions.as_mut_slice() {
             [only] => Some(only),
             all => all.get_mut(((probe.seq + args.groups - all[0].group) % args.groups) as usize),
@@ -128,9 +134,28 @@ impl Session {
         Ok(())
     }
 
+    fn acknowledge(&mut self, message: &[u8]) -> Result<()> {
+        const KEY: &[u8] = br#""receipt":""#;
+        let after_key = &message[memmem::find(message, KEY).context("no receipt")? + KEY.len()..];
+        let receipt =
+            &after_key[..memchr::memchr(b'"', after_key).context("no end of the receipt")?];
+        frame::put_masked(
+            &mut self.outgoing,
+            frame::TEXT,
+            &[ACKNOWLEDGE, receipt, br#""}}}"#].concat(),
+        );
+        Ok(())
+    }
+
     #[cold]
     fn on_control(&mut self, text: &[u8], shared: &mut Shared) -> Result<()> {
         let message: Value = serde_json::from_slice(text)?;
+        if message["id"] == "ack" {
+            let is_accepted =
+                message["type"] == "complete" || message["payload"]["data"]["acknowledge"] == true;
+            ensure!(is_accepted, "acknowledgement refused: {message}");
+            return Ok(());
+        }
         match message["type"].as_str() {
             // The echoed payload is what confirms a stored position.
             Some("ping") => self.send(json!({"type": "pong", "payload": message["payload"]})),

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 use wire::envelope;
 
-use crate::{args::Args, event::Template, probe::Ledger};
+use crate::args::{Args, Routing};
+use crate::{event::Template, probe::Ledger};
 
 pub struct Subscription {
     /// A UUID, as the stock client sends, so that the server stores a position for it.
@@ -35,19 +36,27 @@ impl Subscription {
         let (mut declared, mut variables, mut given) = ("", json!({}), Vec::new());
         if !args.user_feeds {
             declared = "($groupId: String!)";
-            variables["groupId"] = args.group_name(self.group).into();
+            variables["groupId"] = args.feed_name(self.group).into();
             given.push("groupId: $groupId".to_owned());
         }
         given.extend(args.since.iter().map(|since| format!(r#"since: "{since}""#)));
         given.extend(args.filtered.then(|| format!(r#"types: ["{}"]"#, template.event)));
+        if args.routing == Routing::Condition {
+            declared = "($groupId: String!, $document: JSON)";
+            variables["document"] = args.group_name(self.group).into();
+            given.push(r#"where: {path: "data.documentId", eq: $document}"#.to_owned());
+        }
+        given.extend(args.acknowledge.then(|| format!(r#"consumer: "{}""#, self.id())));
+        let receipt = if args.acknowledge { "receipt " } else { "" };
         let given =
             if given.is_empty() { String::new() } else { format!("({})", given.join(", ")) };
         let extra = match self.selection {
             0 => String::new(),
             n => format!("id{n}: eventId "),
         };
-        let query =
-            format!("subscription Feed{declared} {{ {field}{given} {{ {extra}{key} data }} }}");
+        let query = format!(
+            "subscription Feed{declared} {{ {field}{given} {{ {extra}{receipt}{key} data }} }}"
+        );
         json!({"query": query, "variables": variables})
     }
 
@@ -55,7 +64,7 @@ impl Subscription {
     pub fn check_contract(&self, args: &Args, result: &Value) -> Result<usize> {
         let (field, key) = feed_names(args);
         let feed = &result["data"][field];
-        ensure!(feed[key] == args.group_name(self.group), "wrong {key}");
+        ensure!(feed[key] == args.feed_name(self.group), "wrong {key}");
         let text = feed["data"].as_str().context("data is not a string")?;
         let parsed: Value = serde_json::from_str(text)?;
         let keys = parsed.as_object().map_or(0, |object| object.len());
