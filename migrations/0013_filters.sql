@@ -5,7 +5,7 @@
 alter table feedgate.webhooks add column conditions text not null default '[]';
 
 alter table feedgate.positions
-  -- For a named position: the filter that it was last used with, and a digest of that.
+  -- For a named position: the filter that it was last used with, and a digest of that and of the reader's rights.
   add column filter text,
   add column filter_digest uuid,
   -- No event from `quiet_after` to `quiet_to` passes that filter. So a consumer whose filter rarely matches

@@ -52,6 +52,7 @@ declare
   max_groups_per_member constant int := 1000;
   rule constant text := 'must have 1 to 255 bytes, and no control characters';
   head uuid;
+  added_ids text[];
 begin
   if tg_table_schema <> 'feedgate' then
     raise insufficient_privilege using message = 'permission denied for function store_members';
@@ -66,22 +67,27 @@ begin
     else
   end case;
 
+  -- Both calls start by making sure that each row exists and is locked. So even a call that changes nothing
+  -- holds back an opposite call until it commits. Above READ COMMITTED, it fails on a row that it cannot see.
+  -- The order keeps two calls with the same users from deadlocking.
+  head := feedgate.head();
+  with added as (
+    insert into feedgate.members
+    select new.organization, new.group_id, id, head from (select distinct unnest(new.user_ids)) given (id) order by id
+    on conflict (organization, group_id, user_id) do update set added_after = head where false
+    returning user_id)
+  select coalesce(array_agg(user_id), '{}') into added_ids from added;
+
   if not new.is_adding then
     with removed as (
       delete from feedgate.members m
       where m.organization = new.organization and m.group_id = new.group_id and m.user_id = any(new.user_ids)
       returning m.user_id)
-    select array_agg(user_id) into new.changed_ids from removed;
+    select array_agg(user_id) into new.changed_ids from removed where user_id <> all(added_ids);
     return new;
   end if;
 
-  head := feedgate.head();
-  -- The order keeps two calls with the same users from deadlocking.
-  with added as (
-    insert into feedgate.members
-    select new.organization, new.group_id, id, head from unnest(new.user_ids) id order by id
-    on conflict do nothing returning user_id)
-  select array_agg(user_id) into new.changed_ids from added;
+  new.changed_ids := added_ids;
   if exists (
     select from unnest(new.changed_ids) id
     where (select count(*) from feedgate.members m where m.organization = new.organization and m.user_id = id collate "C")

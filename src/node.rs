@@ -153,8 +153,13 @@ impl Node {
         }
 
         let hand_over = CancellationToken::new();
-        let drainer =
-            Drainer::new(&node_id, caches.status.clone(), caches.access.clone(), appender());
+        let drainer = Drainer::new(
+            &node_id,
+            caches.status.clone(),
+            caches.access.clone(),
+            appender(),
+            resources.clone(),
+        );
         finishing_tasks.spawn(drainer.run(hand_over.clone()));
         if settings.send_webhooks {
             let retries = Pool::new(&database, pool_sizes.webhook_retries);

@@ -96,7 +96,7 @@ impl AccessCache {
     ) -> Result<()> {
         let mut client_ids = Vec::new();
         let mut revoked = Vec::new();
-        let mut memberships = Vec::new();
+        let mut member_changes = Vec::new();
         let mut changed_types = HashMap::<&str, Vec<&str>>::default();
         let mut with_changed_webhooks = HashSet::default();
         for change in changes {
@@ -107,7 +107,7 @@ impl AccessCache {
                         client_ids.push(id);
                     }
                 }
-                Kind::Member => memberships.extend(self.memberships.named_by(change)),
+                Kind::Member => member_changes.push(change),
                 Kind::Revocation => revoked.push(change),
                 // For a change of settings the key is the organization's id, which does no harm here.
                 Kind::Organization => changed_types.entry(organization).or_default().push(key),
@@ -119,7 +119,7 @@ impl AccessCache {
         }
         let clients = client::load(db, Some(&client_ids)).await?;
         let revocations = revocation::load(db, Some(&revoked)).await?;
-        membership::load(db, server, &memberships).await?;
+        membership::load(db, server, &self.memberships.named_by(&member_changes)).await?;
         let mut reloaded = Vec::new();
         for (&id, names) in &changed_types {
             let known =

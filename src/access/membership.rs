@@ -6,7 +6,7 @@
 use std::sync::{Arc, Weak};
 
 use compact_str::CompactString;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use futures::TryStreamExt;
 use parking_lot::Mutex;
 use sqlx::PgConnection;
@@ -68,18 +68,23 @@ impl Memberships {
         self.0.lock().values().filter_map(Weak::upgrade).collect()
     }
 
-    /// Those that a change of members concerns.
-    pub fn named_by(
-        &self,
-        Change { organization, key: user_id, .. }: &Change,
-    ) -> Vec<Arc<Membership>> {
-        let by_key = self.0.lock();
-        if user_id.is_empty() {
-            let of_organization = by_key.iter().filter(|(key, _)| key.organization == organization);
-            return of_organization.filter_map(|(_, held)| held.upgrade()).collect();
+    /// Those that these changes of members concern, each once. A change with no user concerns a whole organization.
+    pub fn named_by(&self, changes: &[&Change]) -> Vec<Arc<Membership>> {
+        let mut organizations = HashSet::default();
+        let mut keys = HashSet::default();
+        for Change { organization, key: user_id, .. } in changes {
+            if user_id.is_empty() {
+                organizations.insert(organization.as_str());
+            } else {
+                keys.insert(Key { organization: organization.into(), user_id: user_id.into() });
+            }
         }
-        let key = Key { organization: organization.into(), user_id: user_id.into() };
-        Vec::from_iter(by_key.get(&key).and_then(Weak::upgrade))
+        let by_key = self.0.lock();
+        if !organizations.is_empty() {
+            let is_named = |key: &&Key| organizations.contains(key.organization.as_str());
+            keys.extend(by_key.keys().filter(is_named).cloned());
+        }
+        keys.iter().filter_map(|key| by_key.get(key)?.upgrade()).collect()
     }
 }
 

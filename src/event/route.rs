@@ -75,7 +75,7 @@ impl Route {
     }
 
     #[inline]
-    fn further_groups(&self) -> &[String] {
+    pub fn further_groups(&self) -> &[String] {
         self.recipients.as_ref().map_or(&[], |recipients| &recipients.groups)
     }
 

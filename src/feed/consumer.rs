@@ -57,7 +57,7 @@ impl OpenConsumer {
         }
         let json = filter.to_json();
         limits::CONSUMER_FILTER.check("consumer", json.len())?;
-        let filter_digest = digest::of([&json]);
+        let filter_digest = filter_digest(caller, target, filter)?;
         let key = ConsumerKey::new(caller, target, name);
         let consumer = Consumer {
             name: name.to_owned(),
@@ -106,7 +106,19 @@ impl OpenConsumer {
     }
 }
 
-/// The key of an unnamed position. In format 1, a named position had such a key too. It must not change.
+/// Stands for all that decides which events a reader is sent. One user's tokens share a consumer, but may see
+/// different events. So a quiet span holds only for a reader with the same digest.
+pub fn filter_digest(caller: &Grant, target: &Target, filter: &Filter) -> Result<Uuid> {
+    let rights = serde_json::json!([
+        target.feeds_to_read(caller)?,
+        caller.scopes,
+        caller.group_limit(),
+        caller.device_limit()
+    ]);
+    Ok(digest::of([filter.to_json(), rights.to_string()]))
+}
+
+/// The key of an unnamed position. In 0.1.0, a named position had such a key too. It must not change.
 pub(super) fn key_with_filter(
     caller: &Grant,
     target: &Target,

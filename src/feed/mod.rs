@@ -14,7 +14,7 @@ mod start;
 mod subscription;
 mod target;
 
-pub use consumer::{Acknowledgement, ConsumerRequest, OpenConsumer};
+pub use consumer::{Acknowledgement, ConsumerRequest, OpenConsumer, filter_digest};
 pub use live_grant::{Interruption, LiveGrant, Sending};
 pub use position::Position;
 pub use position_store::PositionStore;

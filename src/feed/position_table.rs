@@ -95,6 +95,8 @@ pub struct StoredConsumer {
     pub cursor: EventId,
     /// No event for the consumer lies between `cursor` and this.
     pub resume_cursor: EventId,
+    /// `resume_cursor` holds only for a reader that has this [digest](super::filter_digest).
+    pub filter_digest: Option<Uuid>,
 }
 
 /// Returns the cursors to resume from, by key. A position that is missing and may not be created is left out.

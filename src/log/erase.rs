@@ -9,6 +9,9 @@ use crate::event::name::{Set, within};
 use crate::event::{EventId, Feed, Route};
 use crate::infra::db::batch::Step;
 use crate::infra::error::Result;
+use crate::limits;
+
+const ROUTE_BYTES_BEFORE_RECIPIENTS: i32 = 1600;
 
 /// Events that match every field that is set.
 #[derive(Default, Serialize, Deserialize)]
@@ -23,13 +26,56 @@ pub struct Selection {
     pub event_ids: Option<Vec<EventId>>,
 }
 
+/// The ids in an event that a [`Selection`] looks at.
+#[derive(Clone, Copy)]
+pub struct EventNames<'a> {
+    pub user: Option<&'a str>,
+    pub group: Option<&'a str>,
+    pub device: Option<&'a str>,
+    /// These matter only to a selection with a `group_limit`.
+    pub further_groups: &'a [String],
+}
+
+impl<'a> From<&'a Route> for EventNames<'a> {
+    fn from(route: &'a Route) -> Self {
+        Self {
+            user: route.user_id.as_deref(),
+            group: route.group_id.as_deref(),
+            device: route.device_uid.as_deref(),
+            further_groups: route.further_groups(),
+        }
+    }
+}
+
 impl Selection {
-    /// Whether it covers an event of its organization that has this user, group and device.
-    pub fn covers(&self, [user, group, device]: [Option<&str>; 3]) -> bool {
+    /// Whether it covers an event of its organization.
+    ///
+    /// A limited client erases the events of its own groups. An event with no `groupId` is one of those if all
+    /// of its further groups are.
+    pub fn covers(&self, event: EventNames) -> bool {
+        let is_own = |group: &str| within(self.group_limit.as_ref(), Some(group));
+        let is_within_limit = match event.group {
+            Some(group) => is_own(group),
+            None if event.further_groups.is_empty() => self.group_limit.is_none(),
+            None => event.further_groups.iter().all(|group| is_own(group)),
+        };
+        is_within_limit && self.matches(event)
+    }
+
+    /// Tests all but the group limit.
+    fn matches(&self, EventNames { user, group, device, .. }: EventNames) -> bool {
         let wanted = [(&self.user_id, user), (&self.group_id, group), (&self.device_uid, device)];
         wanted.iter().all(|(wanted, found)| wanted.is_none() || wanted.as_deref() == *found)
-            && within(self.group_limit.as_ref(), group)
             && within(self.device_limit.as_ref(), device)
+    }
+
+    /// How much of each packed route has to be read.
+    fn route_bytes(&self) -> i32 {
+        if self.group_limit.is_some() {
+            limits::ENVELOPE.max as i32 * 2
+        } else {
+            ROUTE_BYTES_BEFORE_RECIPIENTS
+        }
     }
 
     /// Who is taken off the events that only name them as a further recipient.
@@ -40,12 +86,11 @@ impl Selection {
             .or(self.group_id.as_deref().map(Recipient::Group))
     }
 
-    /// Whether the recipient is taken off an event that has this user, group and device. The selection's other
-    /// fields must match.
-    pub fn covers_recipient_of(&self, [user, group, device]: [Option<&str>; 3]) -> bool {
+    /// Whether the recipient is taken off this event. The selection's other fields must match.
+    pub fn covers_recipient_of(&self, event: EventNames) -> bool {
         match self.recipient() {
-            Some(Recipient::User(id)) => self.covers([Some(id), group, device]),
-            Some(Recipient::Group(id)) => self.covers([user, Some(id), device]),
+            Some(Recipient::User(id)) => self.covers(EventNames { user: Some(id), ..event }),
+            Some(Recipient::Group(id)) => self.covers(EventNames { group: Some(id), ..event }),
             None => false,
         }
     }
@@ -89,16 +134,17 @@ pub async fn delete_batch(
     rows: i64,
 ) -> Result<(Vec<EventId>, Step)> {
     let (candidates, step) = match &selection.event_ids {
-        Some(ids) => next_by_id(db, ids, remainder, rows).await?,
+        Some(ids) => next_by_id(db, selection, ids, remainder, rows).await?,
         None => next_of_feed(db, selection, remainder, rows).await?,
     };
     let mut chosen = Vec::new();
     for (id, packed) in candidates {
-        let Route { organization, user_id, group_id, device_uid, .. } =
-            route_column::unpack_without_recipients(&packed).ok_or_else(damaged)?;
-        if organization == selection.organization
-            && selection.covers([&user_id, &group_id, &device_uid].map(Option::as_deref))
-        {
+        let route = match selection.group_limit {
+            Some(_) => route_column::unpack(&packed),
+            None => route_column::unpack_without_recipients(&packed),
+        };
+        let route = route.ok_or_else(damaged)?;
+        if route.organization == selection.organization && selection.covers((&route).into()) {
             chosen.push(id);
         }
     }
@@ -118,11 +164,12 @@ pub async fn announce(db: &mut PgConnection, organization: &str) -> Result<()> {
     Ok(())
 }
 
-/// An event's id, and enough of its packed route to hold all but its further recipients.
+/// An event's id, and as much of its packed route as the selection needs.
 type Candidate = (EventId, Vec<u8>);
 
 async fn next_by_id(
     db: &mut PgConnection,
+    selection: &Selection,
     ids: &[EventId],
     remainder: &mut Remainder,
     rows: i64,
@@ -131,8 +178,9 @@ async fn next_by_id(
     let batch = &unseen[..unseen.len().min(rows as usize)];
     remainder.after = batch.last().copied().unwrap_or(remainder.after);
     let query =
-        sqlx::query_as("select id, substr(route, 1, 1600) from feedgate.events where id = any($1)");
-    Ok((query.bind(batch).fetch_all(db).await?, Step::after(batch.len(), rows)))
+        sqlx::query_as("select id, substr(route, 1, $2) from feedgate.events where id = any($1)");
+    let candidates = query.bind(batch).bind(selection.route_bytes()).fetch_all(db).await?;
+    Ok((candidates, Step::after(batch.len(), rows)))
 }
 
 async fn next_of_feed(
@@ -150,7 +198,7 @@ async fn next_of_feed(
     // Writing `= any(array[..])` and naming the feed in ORDER BY makes the planner use the feed's index
     // instead of walking the primary key.
     let statement = format!(
-        "select id, substr(route, 1, 1600) from feedgate.events
+        "select id, substr(route, 1, $5) from feedgate.events
          where {column} = any(array[$1]) and id > $2 and id <= $3 order by {column}, id limit $4"
     );
     let candidates: Vec<Candidate> = sqlx::query_as(sqlx::AssertSqlSafe(statement))
@@ -158,6 +206,7 @@ async fn next_of_feed(
         .bind(remainder.after)
         .bind(remainder.upto)
         .bind(rows)
+        .bind(selection.route_bytes())
         .fetch_all(db)
         .await?;
     remainder.after = candidates.last().map_or(remainder.after, |(id, _)| *id);

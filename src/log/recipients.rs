@@ -53,12 +53,11 @@ pub async fn erase_batch(
         // Retention has removed the event, and is about to remove this row.
         let Some(packed) = packed else { continue };
         let mut route = unpack(packed)?;
-        let names = [&route.user_id, &route.group_id, &route.device_uid].map(Option::as_deref);
         let is_listed =
             selection.event_ids.as_ref().is_none_or(|ids| ids.binary_search(id).is_ok());
         if route.organization != selection.organization
             || !is_listed
-            || !selection.covers_recipient_of(names)
+            || !selection.covers_recipient_of((&route).into())
         {
             continue;
         }

@@ -9,12 +9,7 @@ use crate::resources::RequestBudget;
 /// Checks that may take more steps than this wait for a CPU turn. It is a few milliseconds at the worst.
 const STEPS_WITHOUT_TURN: usize = 2_000_000;
 /// The validator notes where each value of one event is. A value can be as short as two bytes.
-const MEMORY_PER_DATA_BYTE: usize = 32;
-
-/// Passes if the draft's type has no schema.
-pub(super) fn check(catalogue: &Catalogue, draft: &Draft) -> Result<(), Violation> {
-    schema_of(catalogue, draft).map_or(Ok(()), |schema| schema.check(draft.data()))
-}
+pub(super) const MEMORY_PER_DATA_BYTE: usize = 32;
 
 /// Fails with `InvalidEvent` for the first draft that breaks its schema.
 pub(super) async fn check_all(
@@ -25,7 +20,7 @@ pub(super) async fn check_all(
     let mut most_steps: usize = 0;
     let mut largest_data = 0;
     for draft in drafts {
-        if let Some(schema) = schema_of(catalogue, draft) {
+        if let Some(schema) = schema_of(catalogue, &draft.route.name) {
             let bytes = draft.data().len();
             most_steps = most_steps.saturating_add(schema.most_steps(bytes).unwrap_or(usize::MAX));
             largest_data = largest_data.max(bytes);
@@ -39,13 +34,14 @@ pub(super) async fn check_all(
         budget.take_turn().await;
     }
     for (index, draft) in drafts.iter().enumerate() {
-        check(catalogue, draft).map_err(|Violation { path, cause }| {
+        let Some(schema) = schema_of(catalogue, &draft.route.name) else { continue };
+        schema.check(draft.data()).map_err(|Violation { path, cause }| {
             Error::InvalidEvent(Problem::in_field(&path, cause)).in_item("events", index)
         })?;
     }
     Ok(())
 }
 
-fn schema_of<'a>(catalogue: &'a Catalogue, draft: &Draft) -> Option<&'a Schema> {
-    catalogue.get(&draft.route.name)?.schema.as_ref()
+pub(super) fn schema_of<'a>(catalogue: &'a Catalogue, event: &str) -> Option<&'a Schema> {
+    catalogue.get(event)?.schema.as_ref()
 }

@@ -8,8 +8,8 @@ use chrono::TimeDelta;
 use super::call::{Call, Durability};
 use super::read_events::ReplayRequest;
 use crate::event::{EventId, name};
-use crate::feed::ConsumerKey;
 use crate::feed::position_table::{self, StoredConsumer};
+use crate::feed::{ConsumerKey, filter_digest};
 use crate::infra::error::{Error, Result};
 use crate::limits;
 use crate::replay::{PageSize, Period, Start};
@@ -74,8 +74,11 @@ impl Call {
     pub async fn backlog(&self, stored: &StoredConsumer) -> Result<Backlog> {
         let filter =
             position_table::filter_of(&mut *self.session.connection().await?, stored.key).await?;
+        let digest = filter_digest(&self.caller, &stored.consumer.target, &filter).ok();
+        let start =
+            if digest == stored.filter_digest { stored.resume_cursor } else { stored.cursor };
         let mut request = ReplayRequest {
-            start: Start::Since(stored.resume_cursor),
+            start: Start::Since(start),
             period: Period::ALL,
             limit: PageSize::MAX,
             target: stored.consumer.target.clone(),

@@ -42,6 +42,10 @@ async fn what_was_received_and_confirmed_but_not_acknowledged_comes_again_on_any
     socket.settle().await;
     assert_eq!(admin.acknowledge(&received[1]["receipt"]).await, "ok");
     assert_eq!(admin.acknowledge(&received[0]["receipt"]).await, "ok");
+    until("the tab's own position is stored", async || {
+        site.count(&format!("positions where not named and cursor >= '{}'", ids[1])).await == 1
+    })
+    .await;
     node.kill().await;
 
     let other = site.node().await;
@@ -169,15 +173,14 @@ async fn a_change_of_filters_skips_nothing() {
 async fn a_consumer_whose_filter_matches_nothing_for_the_whole_retention_does_not_expire() {
     let (site, _node, admin) = start_with(&[("FEEDGATE_RETENTION", "3s")]).await;
     let field = r#"subscribeEvents(consumer: "rare", where: {path: "data.n", eq: 1})"#;
-    let socket = open_and_settle(&admin, "1", field).await;
+    open_and_settle(&admin, "1", field).await;
     let started = admin.ask("{ consumers { cursor } }").await;
-    let other = admin.publish_one(json!({"event": "a.b", "data": {"n": 2}})).await;
-    until("the quiet span is stored", async || {
-        site.count(&format!("positions where quiet_to = '{other}'")).await == 1
-    })
-    .await;
-    until("the event is gone", async || site.count("events").await == 0).await;
-    drop(socket);
+    for _ in 0..2 {
+        let _socket = open_and_settle(&admin, "1", field).await;
+        let other = admin.publish_one(json!({"event": "a.b", "data": {"n": 2}})).await;
+        wait_for_quiet_span(&site, &other).await;
+    }
+    until("the events are gone", async || site.count("events").await == 0).await;
     assert_eq!(admin.ask("{ consumers { cursor } }").await, started);
 
     let mut socket = open_and_settle(&admin, "1", field).await;
@@ -263,4 +266,42 @@ async fn acknowledging_uses_up_no_rate_limit_and_takes_only_the_owners_real_rece
     let future = text(receipts[0])
         .replace(&text(&received[0]["eventId"]), "7fffffff-ffff-7fff-8000-000000000000");
     assert_eq!(ada.acknowledge(&json!(future)).await, "invalid_cursor");
+}
+
+async fn wait_for_quiet_span(site: &Site, upto: &str) {
+    until("the quiet span is stored", async || {
+        site.count(&format!("positions where quiet_to = '{upto}'")).await == 1
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_token_that_cannot_see_an_event_does_not_move_the_consumer_past_it() {
+    let (site, _node, admin) = start().await;
+    let in_g = admin.user("ada", r#"groups: ["g"]"#).await;
+    let in_h = admin.user("ada", r#"groups: ["h"]"#).await;
+    let field = r#"subscribeEvents(consumer: "shared", types: ["a.wanted"])"#;
+    open_and_settle(&in_g, "1", field).await;
+    let _other_tab = open_and_settle(&in_h, "1", field).await;
+    let wanted = admin.publish_one(json!({"event": "a.wanted", "groupId": "g"})).await;
+    let other = admin.publish_one(json!({"event": "a.other", "groupId": "h"})).await;
+    wait_for_quiet_span(&site, &other).await;
+
+    assert_eq!(pending(&in_g).await, 1);
+    assert_eq!(open(&in_g, "1", field).await.event().await["eventId"], wanted);
+}
+
+#[tokio::test]
+async fn an_acknowledgement_that_is_not_counted_stores_no_reply_for_its_idempotency_key() {
+    let (site, _node, admin) = start().await;
+    let receipt =
+        admin.ask(r#"{ replayEvents(consumer: "w") { receipt } }"#).await["receipt"].take();
+    let mutation = json!({"query": format!("mutation {{ acknowledge(receipt: {receipt}) }}")});
+    for (path, body) in
+        [("/graphql", mutation), ("/api/v1/acknowledge", json!({"receipt": receipt}))]
+    {
+        let request = admin.request(reqwest::Method::POST, path).header("idempotency-key", path);
+        assert_eq!(Reply::of(request.json(&body)).await.code(), "ok");
+    }
+    assert_eq!(site.count("idempotent_requests").await, 0);
 }

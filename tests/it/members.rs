@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sqlx::PgConnection;
+use sqlx::{Connection, Executor, PgConnection};
 
 use crate::harness::*;
 
@@ -242,4 +242,36 @@ async fn one_transaction_with_thousands_of_members_is_one_change_and_reaches_ope
 
     site.run(&["org", "delete", "acme", "--yes"]).await;
     assert_eq!(site.count("members").await, 0);
+}
+
+#[tokio::test]
+async fn a_removal_from_sql_fails_if_its_snapshot_cannot_see_the_member() {
+    let (site, _node, admin) = start().await;
+    let mut db = PgConnection::connect(&site.database_url).await.unwrap();
+    db.execute("begin isolation level repeatable read; select 1").await.unwrap();
+    admin.change_members("addMembers", "g", &["ada"]).await;
+
+    let error = db.execute("select feedgate.remove_member('acme', 'g', 'ada'); commit").await;
+    assert_eq!(error.unwrap_err().as_database_error().unwrap().code().unwrap(), "40001");
+}
+
+#[tokio::test]
+async fn a_call_from_sql_that_changes_nothing_still_holds_back_the_opposite_change() {
+    let (site, _node, admin) = start().await;
+    let mut db = PgConnection::connect(&site.database_url).await.unwrap();
+    for (same, opposite) in [("remove_member", "addMembers"), ("add_member", "removeMembers")] {
+        let call = format!("begin; select feedgate.{same}('acme', 'g', 'ada')");
+        db.execute(sqlx::AssertSqlSafe(call)).await.unwrap();
+        let commit_once_it_waits = async {
+            let waiting = "select exists (select from pg_locks where pg_backend_pid() = any(pg_blocking_pids(pid)))";
+            until("the opposite change waits", async || {
+                sqlx::query_scalar(waiting).fetch_one(&mut db).await.unwrap()
+            })
+            .await;
+            db.execute("commit").await.unwrap();
+        };
+        let (changed, ()) =
+            tokio::join!(admin.change_members(opposite, "g", &["ada"]), commit_once_it_waits);
+        assert_eq!(changed, 1);
+    }
 }

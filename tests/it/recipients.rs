@@ -176,3 +176,17 @@ async fn retention_removes_the_recipients_and_tells_one_that_missed_the_event() 
         assert_eq!(admin.code(&replay).await, code);
     }
 }
+
+#[tokio::test]
+async fn a_limited_client_erases_an_event_with_no_group_id_only_if_all_its_groups_are_its_own() {
+    let (site, node, admin) = start().await;
+    let limited = node.sign_in(&site.client("acme", ALL_SCOPES, &["--groups", "g"]).await).await;
+    let own = json!({"event": "a.b", "toGroups": ["g"], "toUsers": ["ada"]});
+    let shared = json!({"event": "a.b", "toGroups": ["g", "h"]});
+    let ids = admin.publish(json!([own, shared])).await;
+
+    limited.ask(r#"mutation { eraseEvents(userId: "ada") }"#).await;
+    assert!(admin.replay_ids(r#"userId: "ada""#).await.is_empty());
+    assert_eq!(limited.ask(&format!("mutation {{ eraseEvents(eventIds: {ids:?}) }}")).await, 1);
+    assert_eq!(admin.replay_ids("").await, ids[1..]);
+}

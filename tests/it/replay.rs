@@ -133,3 +133,11 @@ async fn rest_replay_follows_the_union_of_the_clients_webhooks_paused_ones_too()
     assert_eq!(replayed().await, ids[..2]);
     assert_eq!(admin.replay_ids(&format!(r#"webhookId: "{by_type}""#)).await, ids[..1]);
 }
+
+#[tokio::test]
+async fn paging_backwards_from_the_highest_cursor_starts_at_the_newest_event() {
+    let (_site, _node, admin) = start().await;
+    let ids = admin.publish(events("g", 3)).await;
+    let query = r#"{ replayEvents(before: "ffffffff-ffff-7fff-bfff-ffffffffffff", limit: 1) { events { eventId } } }"#;
+    assert_eq!(column(&admin.ask(query).await["events"], "eventId"), ids[2..]);
+}

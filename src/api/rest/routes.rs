@@ -24,6 +24,7 @@ use crate::service::Call;
 
 /// A list of empty names, which is the worst case, takes eight times its text once it is parsed.
 const LIST_COPIES: usize = 8;
+const ACKNOWLEDGE_PATH: &str = "/api/v1/acknowledge";
 
 /// The routes that need a token. The OpenAPI document is made from this same list.
 fn protected() -> OpenApiRouter<Arc<Api>> {
@@ -78,8 +79,8 @@ async fn run_request(
 ) -> Result<Response> {
     let (head, content) = incoming.into_parts();
     let body_bytes = request::body_bytes(&content);
-    let is_free = head.uri.path() == "/api/v1/acknowledge"
-        && body_bytes <= limits::FREE_ACKNOWLEDGEMENT_BYTES;
+    let is_free =
+        head.uri.path() == ACKNOWLEDGE_PATH && body_bytes <= limits::FREE_ACKNOWLEDGEMENT_BYTES;
     let admitted = match request::authenticate(&api.gateway, &head, body_bytes).await {
         Ok(call) if !is_free => request::admit(call).await,
         authenticated => authenticated,
@@ -110,7 +111,9 @@ async fn run_handler(
     if effect == Effect::Changes {
         call.budget.reserve(LIST_COPIES * body.len()).await?;
     }
-    let key = request::idempotency_key(&call, effect, &head, &body)?;
+    // An acknowledgement is safe to repeat, and a call that is not counted must store nothing.
+    let key = request::idempotency_key(&call, effect, &head, &body)?
+        .filter(|_| head.uri.path() != ACKNOWLEDGE_PATH);
     let work = |call| {
         head.extensions.insert(Admitted { call, body });
         handler.run(Request::from_parts(head, Default::default()))

@@ -130,7 +130,8 @@ async fn read_and_run(
                 api.gateway.rate_limiter.admit_more(&call.caller, operation.calls()).await?;
             }
             let effect = operation.effect();
-            let key = request::idempotency_key(&call, effect, head, &text)?;
+            // An acknowledgement is safe to repeat, and a call that is not counted must store nothing.
+            let key = request::idempotency_key(&call, effect, head, &text)?.filter(|_| !is_free);
             let engine = &api.engine;
             let work = |call| async move { respond(engine.execute(operation, Ok(call)).await) };
             request::run_http(call, effect, key, work).await?

@@ -38,6 +38,8 @@ const LISTS: [&str; 4] = ["const", "dependentRequired", "enum", "required"];
 pub(super) struct Size {
     /// Subschemas, and the values that they list.
     pub parts: usize,
+    /// Those of the parts that lie inside an `anyOf` or a `oneOf`.
+    pub parts_in_alternatives: usize,
     pub patterns: usize,
 }
 
@@ -116,6 +118,9 @@ impl<'a> Walk<'a> {
 
     fn count_parts(&mut self, parts: usize) -> Result<()> {
         self.size.parts += parts;
+        if self.open.iter().any(|it| it.contains_key("anyOf") || it.contains_key("oneOf")) {
+            self.size.parts_in_alternatives += parts;
+        }
         limits::SCHEMA_PARTS.check("schema", self.size.parts)
     }
 

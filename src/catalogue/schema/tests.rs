@@ -168,3 +168,15 @@ fn a_shape_admits_the_values_that_the_validator_admits() {
     }
     assert!(valid_count > 500);
 }
+
+#[test]
+fn large_data_that_fits_no_alternative_is_refused_without_collecting_every_error() {
+    let alternatives = vec![serde_json::json!({"items": false}); 100];
+    let text = serde_json::json!({"properties": {"a": {"anyOf": alternatives}}}).to_string();
+    let schema = Schema::new(RawValue::from_string(text).unwrap()).unwrap();
+    let path_for = |values: usize| {
+        schema.check(&serde_json::json!({"a": vec![0; values]}).to_string()).unwrap_err().path
+    };
+    assert_eq!(path_for(10), "data.a");
+    assert_eq!(path_for(100_000), "data");
+}

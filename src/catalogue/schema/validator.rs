@@ -23,6 +23,9 @@ const PATTERN_BYTES: usize = 256 * 1024;
 const PATTERN_CACHE_BYTES: usize = 32 * 1024;
 /// A message can list a whole `enum`, or name a key of any length.
 const MAX_MESSAGE_CHARS: usize = 300;
+/// To say why no alternative fits, the library keeps an error for each part of each alternative and each
+/// value. That takes up to 200 bytes for each part and byte of data, so it is done only up to this product.
+const MAX_EXPLAINED_STEPS: usize = 100_000;
 const PATTERN_RULES: &str =
     ". A pattern must be small, with no backreference, lookahead or lookbehind";
 
@@ -60,7 +63,7 @@ struct ByBytes;
 
 impl Weighter<Uuid, Arc<Compiled>> for ByBytes {
     fn weight(&self, _: &Uuid, compiled: &Arc<Compiled>) -> u64 {
-        let Size { parts, patterns } = compiled.size;
+        let Size { parts, patterns, .. } = compiled.size;
         (8 * compiled.text_bytes + parts * BYTES_PER_PART + patterns * PATTERN_BYTES) as u64
     }
 }
@@ -108,6 +111,13 @@ impl Compiled {
                 })?
             }
         };
+        if self.validator.is_valid(document.root()) {
+            return Ok(());
+        }
+        if self.size.parts_in_alternatives * data.len() > MAX_EXPLAINED_STEPS {
+            let cause = "does not match the schema, and is too large to say where".into();
+            return Err(Violation { path: "data".into(), cause });
+        }
         self.validator.validate(document.root()).map_err(|error| Violation {
             path: path_from("data", &error),
             cause: shorten(error.masked().to_string()),

@@ -1,8 +1,8 @@
 -- Fetches each position. One that does not exist is stored if `may_create` is set, and is otherwise left out.
 --
--- In format 1 a consumer had one row for each of its filters. Such a row gives its cursor to the consumer's
--- present row once, unless that is further back, and is then marked as closed. It is not deleted, because a
--- 0.1.0 node may still need it during an upgrade.
+-- In 0.1.0 (format 1) a consumer had one row for each of its filters. The consumer's present row takes the
+-- earlier of its own cursor and that row's. The old row is then marked as closed, so that this happens once.
+-- It is not deleted, because a 0.1.0 node may still need it during an upgrade.
 with given as (
   select * from unnest($1::uuid[], $2::uuid[], $3::boolean[], $4::text[], $5::uuid[], $6::jsonb[], $7::boolean[],
                        $8::text[], $9::uuid[], $10::uuid[])

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::backlogs::{Backlogs, Outcome, Range, Share};
-use super::violations::Tally;
+use super::schema_checks::{SchemaChecks, Unchecked};
 use crate::access::AccessCache;
 use crate::event::Draft;
 use crate::infra::db::{self, OutageLog, ServerId};
@@ -19,7 +19,8 @@ use crate::infra::error::{Error, Result};
 use crate::infra::metrics::METRICS;
 use crate::log::Appender;
 use crate::poll::Status;
-use crate::publish::{EventInput, schemas};
+use crate::publish::EventInput;
+use crate::resources::Resources;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(15);
 /// For an outbox that has been empty for `IDLE_AFTER`, as it always is where no one publishes from SQL.
@@ -38,6 +39,7 @@ pub struct Drainer {
     status: Arc<Status>,
     access: Arc<AccessCache>,
     appender: Appender,
+    schema_checks: SchemaChecks,
     renewed_at: Option<Instant>,
     /// `None` when the whole table has to be looked at again.
     known: Option<KnownRows>,
@@ -82,8 +84,18 @@ impl Drainer {
         status: Arc<Status>,
         access: Arc<AccessCache>,
         appender: Appender,
+        resources: Arc<Resources>,
     ) -> Self {
-        Self { node: node.to_owned(), status, access, appender, renewed_at: None, known: None }
+        let schema_checks = SchemaChecks::new(resources);
+        Self {
+            node: node.to_owned(),
+            status,
+            access,
+            appender,
+            schema_checks,
+            renewed_at: None,
+            known: None,
+        }
     }
 
     /// Runs until `stop`, and then gives up the lease so that another node need not wait for it.
@@ -91,6 +103,7 @@ impl Drainer {
         let outages = OutageLog::new("draining the outbox");
         let mut idle_at = Instant::now();
         while !stop.is_cancelled() {
+            self.save_violations().await;
             let pause = match outages.note(self.round().await) {
                 Ok(Round::Moved) => {
                     idle_at = Instant::now() + IDLE_AFTER;
@@ -205,7 +218,9 @@ impl Drainer {
         let mut outcomes = vec![Outcome::default(); shares.len()];
         let mut drafts = Vec::new();
         let mut row_numbers = Vec::new();
-        let mut violations = Tally::default();
+        let organizations =
+            shares.iter().map(|share| self.access.organization(&share.organization));
+        let mut unchecked = Vec::from_iter(organizations.map(|found| found.map(Unchecked::new)));
         for Row { turn, row_number, input } in rows {
             let index = turn as usize - 1;
             let outcome = &mut outcomes[index];
@@ -215,7 +230,7 @@ impl Drainer {
                 continue;
             };
             outcome.taken_to = Some(row_number);
-            match self.draft(&shares[index].organization, &input, &mut violations) {
+            match draft(&input, unchecked[index].as_mut()) {
                 Ok(draft) => {
                     drafts.push(draft);
                     row_numbers.push(row_number);
@@ -226,29 +241,23 @@ impl Drainer {
         if !drafts.is_empty() {
             self.appender.append_to(known.server, drafts, Some(&row_numbers)).await?;
         }
-        if !violations.is_empty() {
+        for events in unchecked.into_iter().flatten() {
+            self.schema_checks.start(events);
+        }
+        Ok(outcomes)
+    }
+
+    async fn save_violations(&mut self) {
+        while let Some(violations) = self.schema_checks.take_finished() {
+            if violations.is_empty() {
+                continue;
+            }
             let save =
                 self.appender.connection().read_committed(async |db| violations.save(db).await);
             if let Err(error) = save.await {
                 tracing::warn!(%error, "could not count the events that broke their schema");
             }
         }
-        Ok(outcomes)
-    }
-
-    fn draft(
-        &self,
-        organization: &str,
-        input: &str,
-        violations: &mut Tally,
-    ) -> Result<Draft, String> {
-        let organization = self.access.organization(organization).ok_or("no such organization")?;
-        let input: EventInput = serde_json::from_str(input).map_err(|error| error.to_string())?;
-        let draft = input.draft(&organization).map_err(|error| error.to_string())?;
-        if let Err(violation) = schemas::check(&organization.catalogue(), &draft) {
-            violations.add(&draft.route, violation);
-        }
-        Ok(draft)
     }
 
     async fn reject(&mut self, server: ServerId, row_number: i64, reason: String) -> Result<()> {
@@ -268,6 +277,15 @@ impl Drainer {
         }
         Ok(())
     }
+}
+
+/// Also adds the event to its organization's `unchecked` ones. The error is the reason for rejecting the row.
+fn draft(input: &str, unchecked: Option<&mut Unchecked>) -> Result<Draft, String> {
+    let unchecked = unchecked.ok_or("no such organization")?;
+    let input: EventInput = serde_json::from_str(input).map_err(|error| error.to_string())?;
+    let draft = input.draft(unchecked.organization()).map_err(|error| error.to_string())?;
+    unchecked.add(&draft);
+    Ok(draft)
 }
 
 /// `None` if another node holds the lease; otherwise whether this node held it already.

@@ -4,6 +4,7 @@
 
 mod backlogs;
 mod drainer;
+mod schema_checks;
 pub mod violations;
 
 use std::time::Duration;
@@ -14,7 +15,7 @@ pub use drainer::Drainer;
 
 use crate::infra::db::batch::{ExpiredRows, Step};
 use crate::infra::error::Result;
-use crate::log::erase::{Recipient, Selection};
+use crate::log::erase::{EventNames, Recipient, Selection};
 
 /// How long an erasure pauses for a row that must be drained first.
 const DRAIN_WAIT: Duration = Duration::from_millis(20);
@@ -36,6 +37,8 @@ struct Candidate {
     user_id: Option<String>,
     group_id: Option<String>,
     device_uid: Option<String>,
+    /// Read only for a selection with a group limit.
+    to_groups: Option<Vec<String>>,
     /// The erased user or group is among its further recipients.
     has_recipient: bool,
 }
@@ -78,17 +81,24 @@ pub async fn erase_batch(
     };
     let select = format!(
         "select position, organization, user_id, group_id, device_uid,
+                case when organization = $5 then to_groups end as to_groups,
                 ($3 = any(to_users) or $4 = any(to_groups)) is true as has_recipient
          from {name} where position > $1 order by position limit $2"
     );
     let select =
         sqlx::query_as(AssertSqlSafe(select)).bind(*after).bind(rows).bind(user).bind(group);
+    let select = select.bind(selection.group_limit.as_ref().map(|_| &selection.organization));
     let candidates: Vec<Candidate> = select.fetch_all(&mut *db).await?;
 
     let mut chosen = Vec::new();
     let mut step = Step::after(candidates.len(), rows);
     for row in &candidates {
-        let names = [&row.user_id, &row.group_id, &row.device_uid].map(Option::as_deref);
+        let names = EventNames {
+            user: row.user_id.as_deref(),
+            group: row.group_id.as_deref(),
+            device: row.device_uid.as_deref(),
+            further_groups: row.to_groups.as_deref().unwrap_or_default(),
+        };
         if row.organization == selection.organization {
             let loses_recipient = row.has_recipient && selection.covers_recipient_of(names);
             if selection.covers(names) || (loses_recipient && table == Table::Rejects) {

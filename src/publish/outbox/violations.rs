@@ -6,7 +6,6 @@ use compact_str::CompactString;
 use sqlx::PgConnection;
 
 use crate::catalogue::schema::Violation;
-use crate::event::Route;
 use crate::infra::db::batch::ExpiredRows;
 use crate::infra::error::Result;
 use crate::infra::metrics::METRICS;
@@ -29,15 +28,13 @@ pub struct Violations {
 pub(super) struct Tally(BTreeMap<[CompactString; 2], Violations>);
 
 impl Tally {
-    pub fn add(&mut self, event: &Route, Violation { path, cause }: Violation) {
+    pub fn add(&mut self, organization: &str, event: &str, Violation { path, cause }: Violation) {
         let entry =
-            self.0.entry([event.organization.clone(), event.name.clone()]).or_insert_with(|| {
-                Violations {
-                    organization: event.organization.to_string(),
-                    event: event.name.to_string(),
-                    count: 0,
-                    cause: String::new(),
-                }
+            self.0.entry([organization.into(), event.into()]).or_insert_with(|| Violations {
+                organization: organization.to_owned(),
+                event: event.to_owned(),
+                count: 0,
+                cause: String::new(),
             });
         entry.count += 1;
         entry.cause = format!("{path}: {cause}").replace('\0', "");

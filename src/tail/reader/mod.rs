@@ -107,8 +107,8 @@ impl Reader {
 
     /// Makes a reader of other feeds that goes on from where this one is.
     ///
-    /// The feeds that this one lacks need not be read up to `gained_after`. They are all the same if this one
-    /// still has such old events to read, because a reader has only one cursor.
+    /// The new feeds are needed only after `gained_after`, so the new reader skips to there if it can. It cannot
+    /// if this one has earlier events still to read, because a reader has one cursor for all its feeds.
     pub fn with_feeds(
         &self,
         feeds: &[Feed],
