@@ -136,8 +136,19 @@ pub const WEBHOOKS: Limit = Limit::count("webhooks", 20_000, "an organization ma
 pub const WEBHOOK_BYTES: Limit = Limit::bytes(
     "webhook_bytes",
     16 * MIB,
-    "the URLs, descriptions and filters of an organization's webhooks may take at most {}",
+    "the URLs, descriptions, headers and filters of an organization's webhooks may take at most {}",
 );
+pub const WEBHOOK_HEADERS: Limit =
+    Limit::count("webhook_headers", 20, "holds more than {} headers");
+pub const WEBHOOK_HEADER_BYTES: Limit =
+    Limit::bytes("webhook_header_bytes", 8 * KIB, "come to more than {}");
+pub const OVERLAPS: Limit = Limit::count(
+    "overlaps",
+    5,
+    "at most {} earlier secrets may still sign; rotate with no overlap to end them",
+);
+pub const RESENDS: Limit =
+    Limit::count("resends", 10, "a webhook may have at most {} periods waiting to be sent again");
 pub const REVOKED_USERS: Limit = Limit::count(
     "revoked_users",
     1_000_000,
@@ -246,6 +257,7 @@ mod tests {
             CATALOGUE_BYTES, CLIENTS, CLIENT_BYTES, WEBHOOKS_PER_CLIENT, WEBHOOKS, WEBHOOK_BYTES,
             REVOKED_USERS, CONDITIONS, CONDITION_BYTES, GROUPS_PER_MEMBER, CONSUMER_FILTER, SCHEMA,
             SCHEMA_PARTS, SCHEMA_DEPTH, SCHEMA_PATTERNS, SCHEMA_UNEVALUATED, SCHEMA_COMBINATIONS,
+            WEBHOOK_HEADERS, WEBHOOK_HEADER_BYTES, OVERLAPS, RESENDS,
         ];
         let is_definition = |line: &&str| line.starts_with("pub const") && line.contains(": Limit");
         assert_eq!(include_str!("limits.rs").lines().filter(is_definition).count(), limits.len());

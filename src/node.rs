@@ -163,7 +163,14 @@ impl Node {
         finishing_tasks.spawn(drainer.run(hand_over.clone()));
         if settings.send_webhooks {
             let retries = Pool::new(&database, pool_sizes.webhook_retries);
-            let sender = Sender::new(caches, resources, retries, gateway.cipher.clone(), http);
+            let sender = Sender::new(
+                caches,
+                gateway.history.clone(),
+                resources,
+                retries,
+                gateway.cipher.clone(),
+                http,
+            );
             finishing_tasks.spawn(sender.run(hand_over.clone()));
         } else {
             tracing::warn!("this node sends no webhooks");

@@ -32,8 +32,8 @@ impl Start {
 /// The events that reached the log in some period lie between these cursors.
 #[derive(Debug, Clone, Copy)]
 pub struct Period {
-    after: EventId,
-    before: EventId,
+    pub after: EventId,
+    pub before: EventId,
 }
 
 impl Period {

@@ -29,7 +29,7 @@ impl<'a> Authority<'a> {
         Ok(Some(&grant.organization.id))
     }
 
-    fn require_rights_of(self, client: &Client) -> Result<()> {
+    pub(super) fn require_rights_of(self, client: &Client) -> Result<()> {
         let Self::Caller(grant) = self else { return Ok(()) };
         grant.require_all(&client.scopes)?;
         grant.require_groups(client.groups.as_ref())?;

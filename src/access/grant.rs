@@ -13,7 +13,7 @@ use crate::infra::budget::{Owner, OwnerKind};
 use crate::infra::digest;
 use crate::infra::error::{Error, Problem, Result};
 use crate::journal::ChangeKey;
-use crate::scope::Scopes;
+use crate::scope::{self, Scopes};
 
 /// A caller's rights at this moment.
 #[derive(Clone)]
@@ -41,6 +41,8 @@ pub enum WhyHidden {
     Devices,
     #[error("it was not routed to any of the user's feeds")]
     Feeds,
+    #[error("it is a notice about another client's webhook")]
+    Notice,
 }
 
 impl Grant {
@@ -55,6 +57,9 @@ impl Grant {
         if event.organization != self.organization.id {
             return Err(WhyHidden::Organization);
         }
+        if let Some(client) = &event.notice_for {
+            return self.check_notice(**client);
+        }
         if !self.scopes.reads_all() && !self.reads(event) {
             return Err(WhyHidden::Scopes);
         }
@@ -62,6 +67,14 @@ impl Grant {
         let Some(user) = &self.user else { return Ok(()) };
         let is_on_a_feed = event.is_sent_to_user(&user.id) || event.is_sent_to_any(&user.groups);
         if is_on_a_feed { Ok(()) } else { Err(WhyHidden::Feeds) }
+    }
+
+    /// A notice is for the client that owns the webhook, and for those who manage clients.
+    fn check_notice(&self, owner: Uuid) -> Result<(), WhyHidden> {
+        let is_allowed = self
+            .backend()
+            .is_ok_and(|client| client.id == owner || self.scopes.holds(scope::MANAGE_CLIENTS));
+        if is_allowed { Ok(()) } else { Err(WhyHidden::Notice) }
     }
 
     /// Whether two grants of one token are sure to see the same events.

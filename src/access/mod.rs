@@ -6,6 +6,7 @@
 mod cache;
 mod client;
 pub mod client_management;
+pub mod client_tokens;
 mod grant;
 mod issuer;
 mod issuer_token;

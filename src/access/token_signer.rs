@@ -13,15 +13,24 @@ use super::issuer_token;
 use super::jwks::KeySets;
 use super::token::{Origin, Token, from_numeric_date};
 use super::user::User;
-use crate::infra::error::Result;
+use crate::infra::error::{Error, Result};
 use crate::scope::Scopes;
 
+const MAX_LIFETIME_SECONDS: i32 = 24 * 60 * 60;
 const CACHED_TOKENS: usize = 1024;
 const CACHED_TOKEN_BYTES: usize = 1024;
 
 pub struct IssuedToken {
     pub text: String,
     pub expires_at: DateTime<Utc>,
+}
+
+/// Checks a lifetime that a caller has asked for.
+pub(super) fn lifetime(ttl_seconds: i32) -> Result<TimeDelta> {
+    if !(1..=MAX_LIFETIME_SECONDS).contains(&ttl_seconds) {
+        return Err(Error::invalid("ttlSeconds", "must be from 1 to 86400"));
+    }
+    Ok(TimeDelta::seconds(ttl_seconds.into()))
 }
 
 #[derive(Serialize, Deserialize)]

@@ -6,14 +6,12 @@ use chrono::{DurationRound, TimeDelta, Utc};
 
 use super::cache::AccessCache;
 use super::grant::Grant;
-use super::token_signer::{IssuedToken, TokenSigner};
+use super::token_signer::{self, IssuedToken, TokenSigner};
 use super::user::User;
 use crate::event::name::{self, Set};
 use crate::infra::db::Session;
-use crate::infra::error::{Error, Result};
+use crate::infra::error::Result;
 use crate::scope::{self, Scopes};
-
-const MAX_LIFETIME_SECONDS: i32 = 24 * 60 * 60;
 
 pub struct TokenRequest {
     pub user_id: String,
@@ -33,14 +31,11 @@ pub fn issue_token(
     let client = caller.require(scope::ISSUE_TOKENS)?;
     name::check("userId", &request.user_id, name::id)?;
     name::check_list("groups", request.groups.as_deref().unwrap_or_default(), name::id)?;
-    if !(1..=MAX_LIFETIME_SECONDS).contains(&request.ttl_seconds) {
-        return Err(Error::invalid("ttlSeconds", "must be from 1 to 86400"));
-    }
+    let lifetime = token_signer::lifetime(request.ttl_seconds)?;
     let user = User::new(request.user_id.into(), request.groups.map(Set::from));
     caller.require_groups(Some(&user.groups))?;
     let scopes = request.scopes.map_or_else(|| Ok(caller.scopes.reads()), Scopes::parse_reads)?;
     caller.require_all(&scopes)?;
-    let lifetime = TimeDelta::seconds(request.ttl_seconds.into());
     Ok(tokens.issue(client.id, Some(scopes), Some(user), lifetime))
 }
 

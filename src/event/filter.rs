@@ -26,7 +26,8 @@ impl<'a> TypePattern<'a> {
     }
 }
 
-/// What a reader asked for, as opposed to what it may see. An empty list filters nothing.
+/// What a reader asked for, as opposed to what it may see. An empty list filters nothing, except that a
+/// notice passes only if `types` names it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Filter {
     pub types: Set,
@@ -75,6 +76,20 @@ impl Filter {
     /// The name of the first argument that excludes this event, or `None` if the event passes.
     #[inline]
     pub fn mismatch(&self, event: &Event) -> Option<&'static str> {
+        if event.route.is_notice() && !self.names_type(&event.route.name) {
+            return Some("types");
+        }
+        self.first_failed_test(event)
+    }
+
+    /// As [`admits`](Self::admits), for an event that another filter has already admitted. A notice need not
+    /// be named twice.
+    pub fn also_admits(&self, event: &Event) -> bool {
+        self.first_failed_test(event).is_none()
+    }
+
+    #[inline]
+    fn first_failed_test(&self, event: &Event) -> Option<&'static str> {
         let route = &event.route;
         let outside = |list: &Set, value| !list.is_empty() && !name::within(Some(list), value);
         if !self.types.is_empty() && !self.has_type(&route.name) {
@@ -106,13 +121,16 @@ impl Filter {
         serde_json::to_string(self).expect("a filter serializes")
     }
 
-    /// Looks up the few patterns that could match this name, so a long list costs no more than a short one.
     #[inline]
     fn has_type(&self, name: &str) -> bool {
+        self.names_type(name) || self.types.contains("*")
+    }
+
+    /// Looks up the few patterns that could match this name, so a long list costs no more than a short one.
+    #[inline]
+    fn names_type(&self, name: &str) -> bool {
         let mut prefixes = name.match_indices('.').map(|(at, _)| &name[..=at]);
-        self.types.contains(name)
-            || self.types.contains("*")
-            || prefixes.any(|prefix| self.types.contains_joined(prefix, "*"))
+        self.types.contains(name) || prefixes.any(|prefix| self.types.contains_joined(prefix, "*"))
     }
 
     pub fn stored_bytes(&self) -> usize {

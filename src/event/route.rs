@@ -1,6 +1,7 @@
 //! The part of an event that decides who gets it.
 
 use compact_str::CompactString;
+use uuid::Uuid;
 
 use super::feed::{Feed, FeedKind};
 use super::name::Set;
@@ -22,6 +23,8 @@ pub struct Route {
     pub to_user: bool,
     pub to_group: bool,
     pub recipients: Option<Box<Recipients>>,
+    /// Set if the event is a notice: one that the gateway itself wrote, about a webhook of this client.
+    pub notice_for: Option<Box<Uuid>>,
 }
 
 impl Route {
@@ -33,6 +36,11 @@ impl Route {
         // The complement of a user's key is no feed's key, so it does no harm here.
         let of_recipients = self.recipient_feeds().iter().flat_map(|key| [*key, !key]);
         own.into_iter().flatten().chain(of_recipients)
+    }
+
+    #[inline]
+    pub fn is_notice(&self) -> bool {
+        self.notice_for.is_some()
     }
 
     pub fn recipient_feeds(&self) -> &[i64] {
@@ -102,6 +110,7 @@ impl Route {
             to_user: user.is_some(),
             to_group: group.is_some(),
             recipients: None,
+            notice_for: None,
         }
     }
 }

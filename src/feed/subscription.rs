@@ -128,7 +128,7 @@ impl Subscription {
         let progress = self.reader.poll_read(cx, may_fetch, caller.journal_number, |event| {
             let is_wanted = feed.is_none_or(|feed| event.route.reaches(feed))
                 && caller.sees(&event.route)
-                && filter.is_none_or(|filter| filter.admits(event));
+                && filter.map_or(!event.route.is_notice(), |filter| filter.admits(event));
             if !is_wanted {
                 return ControlFlow::Continue(());
             }

@@ -7,8 +7,12 @@
 //!
 //! An event with further recipients has three lists after that: their users, their groups and their feed keys.
 //! Each of the first two starts with its number of names, in two bytes.
+//!
+//! A notice leaves its organization's name empty, so a reader that knows nothing of notices shows it to no one.
+//! The name follows the other names instead, and then the id of the notice's client.
 
 use compact_str::CompactString;
+use uuid::Uuid;
 
 use crate::event::name::Set;
 use crate::event::{Recipients, Route};
@@ -22,7 +26,7 @@ pub(super) fn pack(route: &Route, size: usize) -> Vec<u8> {
     packed.extend([route.to_user, route.to_group].map(u8::from));
     let Route { organization, category, name, user_id, group_id, device_uid, .. } = route;
     for name in [
-        Some(organization),
+        Some(organization).filter(|_| !route.is_notice()),
         Some(category),
         Some(name),
         user_id.as_ref(),
@@ -30,6 +34,10 @@ pub(super) fn pack(route: &Route, size: usize) -> Vec<u8> {
         device_uid.as_ref(),
     ] {
         pack_name(&mut packed, name.map_or("", CompactString::as_str));
+    }
+    if let Some(client) = &route.notice_for {
+        pack_name(&mut packed, organization);
+        packed.extend_from_slice(client.as_bytes());
     }
     if let Some(recipients) = &route.recipients {
         for names in [&recipients.users, &recipients.groups] {
@@ -78,13 +86,18 @@ fn unpack_start(packed: &mut &[u8]) -> Option<Route> {
     let to_user = *packed.split_off_first()? == 1;
     let to_group = *packed.split_off_first()? == 1;
     let mut name = || unpack_name(packed).map(CompactString::from);
-    let organization = name()?;
+    let mut organization = name()?;
     let category = name()?;
     let event = name()?;
     let mut optional = || name().map(|name| Some(name).filter(|name| !name.is_empty()));
     let user_id = optional()?;
     let group_id = optional()?;
     let device_uid = optional()?;
+    let mut notice_for = None;
+    if organization.is_empty() {
+        organization = unpack_name(packed)?.into();
+        notice_for = Some(Uuid::from_slice(packed.split_off(..size_of::<Uuid>())?).ok()?.into());
+    }
     Some(Route {
         organization_feed,
         user_feed: user_id.is_some().then_some(user_feed),
@@ -98,6 +111,7 @@ fn unpack_start(packed: &mut &[u8]) -> Option<Route> {
         group_id,
         device_uid,
         recipients: None,
+        notice_for,
     })
 }
 
@@ -158,6 +172,7 @@ mod tests {
                 to_user,
                 to_group,
                 recipients,
+                notice_for: rng.bool().then(|| Uuid::from_u128(rng.u128(..)).into()),
             }
         };
         for size in 0..500 {

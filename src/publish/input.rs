@@ -90,6 +90,7 @@ impl EventInput {
                 self.to_users.unwrap_or_default().into(),
                 self.to_groups.unwrap_or_default().into(),
             ),
+            notice_for: None,
         };
         let fields = Fields {
             timestamp,

@@ -1,12 +1,14 @@
 //! The ways into the log. Every event, from any of them, is validated and encoded by [`EventInput::draft`].
 
 mod input;
+mod notice;
 pub mod outbox;
 mod schemas;
 
 use uuid::Uuid;
 
 pub use input::{EventInput, FeedChoice};
+pub use notice::Notice;
 
 use crate::access::Grant;
 use crate::infra::digest;
@@ -36,6 +38,12 @@ pub async fn publish(
     let has_own_key = Vec::from_iter(inputs.iter().map(|input| input.idempotency_key.is_some()));
     let mut drafts = Vec::with_capacity(inputs.len());
     for (index, input) in inputs.into_iter().enumerate() {
+        if input.event.starts_with(notice::RESERVED_PREFIX) {
+            let cause = "must not start with \"feedgate.\", which is for the gateway's own notices";
+            return Err(
+                Error::InvalidEvent(Problem::in_field("event", cause)).in_item("events", index)
+            );
+        }
         let mut draft =
             input.draft(&caller.organization).map_err(|error| error.in_item("events", index))?;
         if let Err(hidden) = caller.check_may_publish(&draft.route) {

@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use super::erase;
 use super::gateway::Gateway;
+use crate::access::client_tokens;
 use crate::access::user_tokens::{self, TokenRequest};
 use crate::access::{Grant, IssuedToken, Token};
 use crate::event::{EventId, Filter};
@@ -90,6 +91,17 @@ impl Call {
         self.caller.require(scope::ISSUE_TOKENS)?;
         self.gateway.status.sync().await?;
         user_tokens::issue_token(&self.gateway.tokens, &self.caller, request)
+    }
+
+    pub async fn issue_client_token(
+        &self,
+        client_id: Uuid,
+        ttl_seconds: i32,
+    ) -> Result<IssuedToken> {
+        self.caller.require(scope::MANAGE_CLIENTS)?;
+        let Gateway { status, tokens, access, .. } = &*self.gateway;
+        status.sync().await?;
+        client_tokens::issue_token(tokens, access, &self.caller, client_id, ttl_seconds)
     }
 
     pub async fn erase(&self, request: erase::EraseRequest) -> Result<usize> {

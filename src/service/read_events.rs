@@ -72,8 +72,10 @@ impl Call {
         let ReplayRequest { start, period, limit, ref target, ref filter, ref webhook_filters } =
             *request;
         let admits = |event: &Event| {
-            filter.admits(event)
-                && (webhook_filters.is_empty() || webhook_filters.iter().any(|it| it.admits(event)))
+            if webhook_filters.is_empty() {
+                return filter.admits(event);
+            }
+            filter.also_admits(event) && webhook_filters.iter().any(|it| it.admits(event))
         };
         loop {
             let feeds = target.named_feeds(&caller)?;

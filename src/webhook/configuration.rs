@@ -1,17 +1,18 @@
-//! A webhook as it is stored, and the rules for its settings.
+//! A webhook as it is stored.
 
 use chrono::{DateTime, Utc};
-use serde::{Deserialize, Deserializer};
+use serde::Serialize;
 use uuid::Uuid;
 
-use super::{AddressGuard, RetryPolicy, Secret, Signer};
+use super::headers::Headers;
+use super::secrets::Secrets;
+use super::sender_state::SenderState;
+use super::{OrderKey, RetryPolicy};
 use crate::access::{Client, EnvelopeFormat};
-use crate::event::limited_json::optional_list;
-use crate::event::name::{self, Set};
-use crate::event::{ConditionInput, Conditions, EventId, Feed, Filter};
+use crate::event::name::Set;
+use crate::event::{Conditions, EventId, Feed, Filter};
 use crate::infra::budget::{Owner, OwnerKind};
-use crate::infra::error::{Error, Result};
-use crate::infra::keys::Cipher;
+use crate::infra::error::Result;
 
 /// Selects [`Webhook`]s; `w` is the webhook and `c` its cursor.
 macro_rules! select_webhooks {
@@ -41,9 +42,16 @@ pub struct Webhook {
     pub retry_policy: RetryPolicy,
     pub retry_schedule: Vec<i32>,
     pub max_concurrency: i32,
-    pub(super) secret: Vec<u8>,
-    pub(super) previous_secret: Option<Vec<u8>>,
-    pub(super) overlap_ends_at: Option<DateTime<Utc>>,
+    pub rate_per_second: Option<i32>,
+    pub order_by: OrderKey,
+    #[sqlx(flatten)]
+    pub headers: Headers,
+    #[sqlx(flatten)]
+    pub secrets: Secrets,
+    /// The version at which the retry schedule or the order last changed.
+    pub(super) schedule_version: i32,
+    /// The filter has been as it is since this time, and perhaps for longer.
+    pub(super) filter_changed_at: Option<DateTime<Utc>>,
     pub(super) starts_after: EventId,
     pub version: i32,
     pub created_at: DateTime<Utc>,
@@ -51,7 +59,19 @@ pub struct Webhook {
     pub last_success_at: Option<DateTime<Utc>>,
     pub failing_since: Option<DateTime<Utc>>,
     pub missed_events_before: Option<DateTime<Utc>>,
-    pub(super) has_retries: bool,
+    #[sqlx(json)]
+    pub(super) sender_state: SenderState,
+    #[sqlx(flatten)]
+    pub(super) stored_work: StoredWork,
+}
+
+/// Which kinds of rows were waiting to be sent when the webhook was loaded.
+#[derive(Clone, Copy, Default, sqlx::FromRow)]
+pub(super) struct StoredWork {
+    pub has_retries: bool,
+    pub has_ping: bool,
+    pub has_bulk: bool,
+    pub has_ordered: bool,
 }
 
 #[derive(sqlx::FromRow)]
@@ -68,44 +88,13 @@ impl From<FilterColumns> for Filter {
     }
 }
 
-/// A webhook's settings. One that is left out keeps its value, or takes its default.
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Settings {
-    /// https. Required for a new webhook; an empty one later pauses it.
-    pub url: Option<String>,
-    #[serde(default, deserialize_with = "present")]
-    pub description: Option<Option<String>>,
-    /// False pauses the webhook. It keeps its place, and later continues from it.
-    pub active: Option<bool>,
-    /// Event names, `prefix.*` or `*`. Empty: all that the client's scopes allow. Also accepted as `events`.
-    #[serde(alias = "events", default, deserialize_with = "optional_list")]
-    pub types: Option<Vec<String>>,
-    /// Device uids. Empty: no device filter.
-    #[serde(default, deserialize_with = "optional_list")]
-    pub devices: Option<Vec<String>>,
-    /// Group ids. Empty: no group filter.
-    #[serde(default, deserialize_with = "optional_list")]
-    pub groups: Option<Vec<String>>,
-    /// Conditions on the envelope, all of which must hold. Empty: none.
-    #[serde(rename = "where", default, deserialize_with = "optional_list")]
-    pub conditions: Option<Vec<ConditionInput>>,
-    pub retry_policy: Option<RetryPolicy>,
-    /// Retries after the first attempt, 0 to 10.
-    pub max_retries: Option<i32>,
-    /// The waits in seconds, for the custom policy only.
-    pub retry_schedule: Option<Vec<i32>>,
-    /// Requests in flight to this endpoint across all nodes, 1 to 64.
-    pub max_concurrency: Option<i32>,
-    /// Only when creating: start after this cursor instead of now.
-    pub since: Option<String>,
-    /// Only when changing: refuse unless the webhook is at this version.
-    pub expected_version: Option<i32>,
-}
-
-/// Tells an explicit null from a missing field.
-fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<String>>, D::Error> {
-    Option::deserialize(field).map(Some)
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Health {
+    Healthy,
+    Failing,
+    Held,
+    Paused,
 }
 
 impl Webhook {
@@ -128,9 +117,12 @@ impl Webhook {
             retry_policy,
             retry_schedule: retry_policy.schedule(None, None)?,
             max_concurrency: 1,
-            secret: Vec::new(),
-            previous_secret: None,
-            overlap_ends_at: None,
+            rate_per_second: None,
+            order_by: OrderKey::None,
+            headers: Headers::default(),
+            secrets: Secrets::default(),
+            schedule_version: 0,
+            filter_changed_at: None,
             starts_after,
             version: 1,
             created_at: Utc::now(),
@@ -138,7 +130,8 @@ impl Webhook {
             last_success_at: None,
             failing_since: None,
             missed_events_before: None,
-            has_retries: false,
+            sender_state: SenderState::default(),
+            stored_work: StoredWork::default(),
         })
     }
 
@@ -146,11 +139,39 @@ impl Webhook {
         self.active && !self.url.is_empty()
     }
 
+    pub fn health(&self) -> Health {
+        if !self.is_active() {
+            Health::Paused
+        } else if self.held_until().is_some() {
+            Health::Held
+        } else if self.failing_since.is_some() {
+            Health::Failing
+        } else {
+            Health::Healthy
+        }
+    }
+
+    /// When it is tried next, if it is held.
+    pub fn held_until(&self) -> Option<DateTime<Utc>> {
+        let now = Utc::now();
+        let hold = self.sender_state.hold.filter(|_| self.is_active())?;
+        // An edit ends the wait, and the worker may not have stored that yet.
+        let until = if hold.version == self.version { hold.until } else { now };
+        (hold.is_down() || until > now).then_some(until.max(now))
+    }
+
+    /// No event up to this cursor is waiting for its first attempt, unless it has a delivery.
+    pub(super) fn nothing_waits_until(&self) -> EventId {
+        let quiet = self.sender_state.quiet.filter(|quiet| quiet.version == self.version);
+        quiet.map_or(self.cursor, |quiet| quiet.upto.max(self.cursor))
+    }
+
     /// What it counts for in the limit on the size of an organization's webhooks.
     pub fn stored_bytes(&self) -> usize {
         self.url.len()
             + self.description.as_ref().map_or(0, String::len)
             + self.filter.stored_bytes()
+            + self.headers.stored_bytes()
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -168,83 +189,5 @@ impl Webhook {
             [group] => Feed::about_group(&self.organization, group),
             _ => Feed::organization(&self.organization),
         }
-    }
-
-    pub(super) fn apply(&mut self, settings: Settings, guard: &AddressGuard) -> Result<()> {
-        self.apply_retries(&settings)?;
-        if let Some(url) = settings.url {
-            if !url.is_empty() {
-                guard.check(&url)?;
-            }
-            self.url = url;
-        }
-        if let Some(description) = settings.description {
-            name::check("description", description.as_deref().unwrap_or(""), name::description)?;
-            self.description = description;
-        }
-        if let Some(active) = settings.active {
-            self.active = active;
-            if active {
-                self.paused_reason = None;
-            }
-        }
-        let Filter { types, groups, devices, .. } = &mut self.filter;
-        let lists: [(_, _, _, name::Check); _] = [
-            ("types", settings.types, types, name::ascii),
-            ("groups", settings.groups, groups, name::id),
-            ("devices", settings.devices, devices, name::id),
-        ];
-        for (field, names, list, rule) in lists {
-            let Some(names) = names else { continue };
-            name::check_list(field, &names, rule)?;
-            *list = names.into();
-        }
-        if let Some(conditions) = settings.conditions {
-            self.filter.conditions = Conditions::new(conditions)?;
-        }
-        self.max_concurrency = settings.max_concurrency.unwrap_or(self.max_concurrency);
-        if !(1..=64).contains(&self.max_concurrency) {
-            return Err(Error::invalid("maxConcurrency", "must be from 1 to 64"));
-        }
-        Ok(())
-    }
-
-    /// Changing the policy or the schedule resets the number of retries to its default, unless
-    /// `max_retries` is given too.
-    fn apply_retries(&mut self, settings: &Settings) -> Result<()> {
-        let policy = settings.retry_policy.unwrap_or(self.retry_policy);
-        let custom = settings.retry_schedule.as_deref();
-        let is_same = policy == self.retry_policy && custom.is_none();
-        if !is_same || settings.max_retries.is_some() {
-            let kept = (is_same && policy == RetryPolicy::Custom).then_some(&*self.retry_schedule);
-            self.retry_schedule = policy.schedule(settings.max_retries, custom.or(kept))?;
-            self.retry_policy = policy;
-        }
-        Ok(())
-    }
-
-    /// Gives the webhook a new secret. The one that it had also signs until `overlap_ends_at`.
-    pub(super) fn renew_secret(
-        &mut self,
-        cipher: &Cipher,
-        overlap_ends_at: Option<DateTime<Utc>>,
-    ) -> Secret {
-        let secret = Secret::generate();
-        let sealed = cipher.seal(self.id.as_bytes(), secret.expose().as_bytes());
-        let previous = std::mem::replace(&mut self.secret, sealed);
-        (self.previous_secret, self.overlap_ends_at) =
-            overlap_ends_at.map(|end| (previous, end)).unzip();
-        secret
-    }
-
-    pub(super) fn signer(&self, cipher: &Cipher) -> Option<Signer> {
-        let open = |sealed: &[u8]| {
-            String::from_utf8(cipher.open(self.id.as_bytes(), sealed)?).ok()?.parse().ok()
-        };
-        let signer = Signer::new(&open(&self.secret)?);
-        Some(match self.previous_secret.as_deref().and_then(open).zip(self.overlap_ends_at) {
-            Some((previous, until)) => signer.overlapping(previous, until),
-            None => signer,
-        })
     }
 }

@@ -14,6 +14,7 @@ pub enum Status {
     Delivered,
     Failed,
     Exhausted,
+    Dismissed,
 }
 
 impl Status {
@@ -23,6 +24,7 @@ impl Status {
             Self::Delivered => "delivered",
             Self::Failed => "failed",
             Self::Exhausted => "exhausted",
+            Self::Dismissed => "dismissed",
         }
     }
 }
@@ -36,6 +38,8 @@ pub struct Delivery {
     pub status: Status,
     pub attempt_count: i32,
     pub next_attempt_at: Option<DateTime<Utc>>,
+    /// Set while it keeps a place in the queue of its order key, or in the bulk queue.
+    pub(super) queue_key: Option<i64>,
     #[sqlx(json)]
     pub attempts: Vec<Attempt>,
 }

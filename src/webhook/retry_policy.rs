@@ -8,7 +8,7 @@ use crate::infra::error::{Error, Result};
 
 const MAX_RETRIES: usize = 10;
 const MAX_WAIT_SECONDS: i32 = 7 * 86400;
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
+pub(super) const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 const MAX_JITTER: f64 = 0.1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, sqlx::Type)]
@@ -58,7 +58,7 @@ impl RetryPolicy {
     }
 }
 
-/// How long to wait after attempt number `failed`, or `None` if it was the last. `jitter` is in `0..1`.
+/// How long to wait after `failed` attempts have failed, or `None` if it was the last. `jitter` is in `0..1`.
 pub(super) fn wait(
     schedule: &[i32],
     failed: i32,

@@ -59,17 +59,18 @@ impl fmt::Debug for Secret {
 #[derive(Clone)]
 pub struct Signer {
     current: Secret,
-    /// The secret before a rotation, and when it stops signing.
-    previous: Option<(Secret, DateTime<Utc>)>,
+    /// The secrets from before a rotation, oldest first, and when each stops signing.
+    earlier: Vec<(Secret, DateTime<Utc>)>,
 }
 
 impl Signer {
     pub fn new(secret: &Secret) -> Self {
-        Self { current: secret.clone(), previous: None }
+        Self { current: secret.clone(), earlier: Vec::new() }
     }
 
-    pub(super) fn overlapping(self, previous: Secret, until: DateTime<Utc>) -> Self {
-        Self { previous: Some((previous, until)), ..self }
+    pub(super) fn overlapping(mut self, earlier: Secret, until: DateTime<Utc>) -> Self {
+        self.earlier.push((earlier, until));
+        self
     }
 
     pub fn headers(
@@ -92,12 +93,12 @@ impl Signer {
     ) -> HeaderMap {
         let id = id.to_string();
         let timestamp = now.timestamp().to_string();
-        let previous =
-            self.previous.as_ref().filter(|(_, until)| now < *until).map(|(secret, _)| secret);
-        // `X-Signature` holds only one signature. During an overlap it uses the previous secret, which the
+        let earlier =
+            || self.earlier.iter().filter(|(_, until)| now < *until).map(|(secret, _)| secret);
+        // `X-Signature` holds only one signature. During an overlap it uses the oldest secret, which the
         // receiver is sure to have.
-        let plain = sign(previous.unwrap_or(&self.current).text.as_bytes(), &[body]);
-        let standard = [Some(&self.current), previous].into_iter().flatten().map(|secret| {
+        let plain = sign(earlier().next().unwrap_or(&self.current).text.as_bytes(), &[body]);
+        let standard = std::iter::once(&self.current).chain(earlier()).map(|secret| {
             let tag =
                 sign(&secret.decoded, &[id.as_bytes(), b".", timestamp.as_bytes(), b".", body]);
             format!("v1,{}", BASE64_STANDARD.encode(tag))

@@ -169,7 +169,7 @@ pub async fn list_dead_letters(
 
 /// Replay a delivery
 ///
-/// Makes one more attempt at a failed or exhausted delivery, with the same bytes.
+/// Makes one more attempt at a failed, exhausted or dismissed delivery, with the same bytes.
 #[utoipa::path(
     post, path = "/api/v1/webhooks/deliveries/{id}/replay", operation_id = "replayDelivery", tag = "deliveries",
     params(("id" = Uuid, Path)), responses((status = ACCEPTED, description = "Queued", body = Delivery))

@@ -1,5 +1,6 @@
 //! The REST API and the token endpoint. The handlers call the same code as GraphQL's resolvers.
 
+mod bulk_deliveries;
 mod consumers;
 mod deliveries;
 mod event_types;

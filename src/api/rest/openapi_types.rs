@@ -142,10 +142,45 @@ pub struct WebhookSettings {
     /// Requests in flight to this endpoint across all nodes, 1 to 64.
     #[schema(minimum = 1, maximum = 64)]
     max_concurrency: Option<i32>,
+    /// Requests of every kind to this endpoint, across all nodes. Null: no limit.
+    #[schema(minimum = 1, maximum = 100_000)]
+    rate_per_second: Option<i32>,
+    order_by: Option<OrderKey>,
+    /// They replace all of the webhook's custom headers.
+    headers: Option<Vec<Header>>,
     /// Only when creating: start after this cursor instead of now.
     since: Option<String>,
     /// Only when changing: refuse unless the webhook is at this version.
     expected_version: Option<i32>,
+}
+
+/// A header of a webhook's requests.
+#[derive(ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Header {
+    name: String,
+    /// Stored encrypted, and never shown again.
+    value: String,
+}
+
+/// A failed event holds back the later ones that share this value, until it is delivered or dead.
+#[derive(ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OrderKey {
+    None,
+    Device,
+    User,
+    Group,
+    All,
+}
+
+#[derive(ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum WebhookHealth {
+    Healthy,
+    Failing,
+    Held,
+    Paused,
 }
 
 #[derive(ToSchema)]
@@ -165,6 +200,7 @@ pub enum DeliveryStatus {
     Delivered,
     Failed,
     Exhausted,
+    Dismissed,
 }
 
 #[derive(ToSchema)]
@@ -263,6 +299,7 @@ mod tests {
         assert_same_fields::<Condition, crate::event::ConditionInput>(&[]);
         assert_same_fields::<Device, crate::event::Device>(&[]);
         assert_same_fields::<EventTypeInput, crate::catalogue::EventTypeInput>(&[]);
+        assert_same_fields::<Header, crate::webhook::HeaderInput>(&[]);
         assert_same_fields::<WebhookSettings, crate::webhook::Settings>(&["events"]);
     }
 }

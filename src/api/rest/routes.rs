@@ -14,7 +14,9 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::Admitted;
-use super::{consumers, deliveries, event_types, events, members, openapi, token, webhooks};
+use super::{
+    bulk_deliveries, consumers, deliveries, event_types, events, members, openapi, token, webhooks,
+};
 use crate::api::state::Api;
 use crate::api::{body, request};
 use crate::idempotency::Effect;
@@ -46,6 +48,9 @@ fn protected() -> OpenApiRouter<Arc<Api>> {
         .routes(routes!(deliveries::list))
         .routes(routes!(deliveries::list_dead_letters))
         .routes(routes!(deliveries::replay))
+        .routes(routes!(bulk_deliveries::replay_dead_letters))
+        .routes(routes!(bulk_deliveries::dismiss_dead_letters))
+        .routes(routes!(bulk_deliveries::resend))
 }
 
 fn public() -> OpenApiRouter<Arc<Api>> {

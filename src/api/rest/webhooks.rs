@@ -13,7 +13,7 @@ use super::{openapi_types, timestamp};
 use crate::event::Conditions;
 use crate::infra::error::{Error, Result};
 use crate::service::Call;
-use crate::webhook::{self, RetryPolicy, Rotated};
+use crate::webhook::{self, Health, OrderKey, RetryPolicy, Rotated};
 
 /// An endpoint that is sent events.
 #[derive(Serialize, ToSchema)]
@@ -36,6 +36,20 @@ pub struct Webhook {
     /// The waits in seconds that the policy comes to.
     retry_schedule: Vec<i32>,
     max_concurrency: i32,
+    rate_per_second: Option<i32>,
+    #[schema(value_type = openapi_types::OrderKey)]
+    order_by: OrderKey,
+    header_names: Vec<String>,
+    #[schema(value_type = openapi_types::WebhookHealth)]
+    health: Health,
+    /// When a held webhook is tried next.
+    #[schema(format = DateTime)]
+    held_until: Option<String>,
+    /// Counted up to 10,000.
+    dead_letter_count: i64,
+    /// Until then the previous secret signs too.
+    #[schema(format = DateTime)]
+    overlap_ends_at: Option<String>,
     /// Age of the oldest event that waits for its first attempt.
     lag_seconds: i64,
     #[schema(format = DateTime)]
@@ -62,7 +76,11 @@ impl Webhook {
         call.budget.reserve(2 * stored.memory_bytes()).await?;
         Ok(Self {
             lag_seconds: call.webhooks().lag_seconds(&stored).await?,
+            dead_letter_count: call.webhooks().dead_letter_count(&stored).await?,
             active: stored.is_active(),
+            health: stored.health(),
+            held_until: stored.held_until().map(timestamp::format),
+            overlap_ends_at: stored.secrets.overlap_ends_at().map(timestamp::format),
             types: stored.filter.types.to_vec(),
             devices: stored.filter.devices.to_vec(),
             groups: stored.filter.groups.to_vec(),
@@ -78,6 +96,9 @@ impl Webhook {
             retry_policy: stored.retry_policy,
             retry_schedule: stored.retry_schedule,
             max_concurrency: stored.max_concurrency,
+            rate_per_second: stored.rate_per_second,
+            order_by: stored.order_by,
+            header_names: stored.headers.names,
             version: stored.version,
         })
     }
@@ -89,22 +110,12 @@ pub struct WebhookWithSecret {
     webhook: Webhook,
     /// The key of both signatures. It is shown only here.
     secret: String,
-    /// Until then the previous secret signs too.
-    #[schema(format = DateTime)]
-    overlap_ends_at: Option<String>,
 }
 
 impl WebhookWithSecret {
-    async fn of(
-        call: &Call,
-        Rotated { webhook, secret, overlap_ends_at }: Rotated,
-    ) -> Result<Json<Self>> {
+    async fn of(call: &Call, Rotated { webhook, secret }: Rotated) -> Result<Json<Self>> {
         let webhook = Webhook::of_changed(call, webhook).await?;
-        Ok(Json(Self {
-            webhook,
-            secret: secret.expose().into(),
-            overlap_ends_at: overlap_ends_at.map(timestamp::format),
-        }))
+        Ok(Json(Self { webhook, secret: secret.expose().into() }))
     }
 }
 
@@ -175,7 +186,7 @@ pub async fn delete(Admitted { call, .. }: Admitted, Id(id): Id) -> Result<Statu
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rotation {
-    /// How long the old secret signs too, up to 7 days.
+    /// How long the old secret signs too, up to 7 days. With 0, every earlier secret stops at once.
     #[serde(default)]
     overlap_seconds: i32,
 }

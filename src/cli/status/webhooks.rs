@@ -40,7 +40,8 @@ pub async fn describe(
         }
         if let Some(since) = webhook.failing_since {
             let duration = format_duration((Utc::now() - since).as_seconds_f64());
-            failing.push(format!("{name} has been failing for {duration}"));
+            let held = if webhook.held_until().is_some() { ", and is held" } else { "" };
+            failing.push(format!("{name} has been failing for {duration}{held}"));
         }
         let lag = webhook::lag(history, &access, None, webhook).await?;
         if lag > LAGGING {

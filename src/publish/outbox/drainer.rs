@@ -19,7 +19,7 @@ use crate::infra::error::{Error, Result};
 use crate::infra::metrics::METRICS;
 use crate::log::Appender;
 use crate::poll::Status;
-use crate::publish::EventInput;
+use crate::publish::{EventInput, Notice};
 use crate::resources::Resources;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(15);
@@ -282,6 +282,10 @@ impl Drainer {
 /// Also adds the event to its organization's `unchecked` ones. The error is the reason for rejecting the row.
 fn draft(input: &str, unchecked: Option<&mut Unchecked>) -> Result<Draft, String> {
     let unchecked = unchecked.ok_or("no such organization")?;
+    if Notice::is_outbox_row(input) {
+        let notice: Notice = serde_json::from_str(input).map_err(|error| error.to_string())?;
+        return notice.draft(unchecked.organization()).map_err(|error| error.to_string());
+    }
     let input: EventInput = serde_json::from_str(input).map_err(|error| error.to_string())?;
     let draft = input.draft(unchecked.organization()).map_err(|error| error.to_string())?;
     unchecked.add(&draft);

@@ -4,6 +4,7 @@ use chrono::TimeDelta;
 
 use super::webhooks::Webhooks;
 use crate::access::{AccessCache, RateLimiter};
+use crate::event::EventId;
 use crate::infra::error::{Error, Result};
 use crate::log::History;
 use crate::replay::{self, PageSize, Period, Start};
@@ -11,12 +12,17 @@ use crate::webhook::Webhook;
 
 /// The search stops after this many pages. The lag is then the age of the cursor that it reached.
 const MAX_PAGES: usize = 10;
-/// A paused webhook's cursor stands still, so a longer search would read the same events on every call.
-const MAX_PAGES_WHILE_PAUSED: usize = 1;
 
 impl Webhooks<'_> {
     pub async fn lag_seconds(self, webhook: &Webhook) -> Result<i64> {
-        Ok(lag(self.history, self.access, Some(self.rate_limiter), webhook).await?.num_seconds())
+        let in_log = lag(self.history, self.access, Some(self.rate_limiter), webhook).await?;
+        if !webhook.stored_work.has_ordered {
+            return Ok(in_log.num_seconds());
+        }
+        let select = sqlx::query_scalar(include_str!("sql/oldest_queued.sql")).bind(webhook.id);
+        let queued: Option<EventId> =
+            select.fetch_optional(&mut *self.session.connection().await?).await?;
+        Ok(queued.map_or(in_log, |oldest| oldest.age().max(in_log)).num_seconds())
     }
 }
 
@@ -48,9 +54,12 @@ pub async fn lag(
             page => page,
         };
 
-    let mut page = read_after(webhook.cursor).await?;
-    let max_pages = if webhook.is_active() { MAX_PAGES } else { MAX_PAGES_WHILE_PAUSED };
-    for _ in 1..max_pages {
+    let mut page = read_after(webhook.nothing_waits_until()).await?;
+    // A paused webhook's worker looks ahead, and stores the place just before the first event that waits.
+    if !webhook.is_active() {
+        return Ok(page.events.first().map_or(TimeDelta::zero(), |oldest| oldest.id.age()));
+    }
+    for _ in 1..MAX_PAGES {
         if !page.events.is_empty() || !page.has_more {
             break;
         }

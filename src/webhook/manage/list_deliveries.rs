@@ -10,6 +10,7 @@ use crate::event::EventId;
 use crate::infra::db;
 use crate::infra::error::Result;
 use crate::replay::PageSize;
+use crate::webhook::Webhook;
 use crate::webhook::delivery::{Delivery, Status, id_range};
 
 #[derive(Debug, Clone, Copy)]
@@ -37,7 +38,19 @@ pub struct DeliveryList {
     pub has_more: bool,
 }
 
+/// Dead letters are counted up to this number.
+const MAX_COUNTED: i64 = 10_000;
+
 impl Webhooks<'_> {
+    pub async fn dead_letter_count(self, webhook: &Webhook) -> Result<i64> {
+        let count = sqlx::query_scalar(
+            "select count(*) from (
+               select from feedgate.deliveries where webhook_id = $1 and status = 'exhausted' limit $2) counted",
+        );
+        let count = count.bind(webhook.id).bind(MAX_COUNTED);
+        Ok(count.fetch_one(&mut *self.session.connection().await?).await?)
+    }
+
     pub async fn deliveries(self, query: DeliveryQuery) -> Result<DeliveryList> {
         let client = self.require_read_access()?;
         if let Some(id) = query.webhook_id {

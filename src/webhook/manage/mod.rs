@@ -1,5 +1,6 @@
 //! What a caller can do with its webhooks and their deliveries. Nothing here sends a request.
 
+mod bulk;
 mod explain;
 mod lag;
 mod list_deliveries;

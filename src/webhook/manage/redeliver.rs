@@ -1,7 +1,7 @@
 //! Attempts that a caller asks for: pings and redeliveries. They are queued as rows. The node that holds
 //! the webhook makes them in turn with its other attempts, even while the webhook is paused.
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{TimeDelta, Utc};
 use sqlx::Postgres;
 use sqlx::postgres::PgArguments;
 use sqlx::query::QueryAs;
@@ -18,8 +18,6 @@ use crate::webhook::delivery::Delivery;
 /// A redelivery stays PENDING this long before its attempt, so that a burst of calls for the same delivery
 /// sends only one request.
 const REDELIVERY_DELAY: TimeDelta = TimeDelta::milliseconds(250);
-/// How many dead letters one statement queues.
-const REDELIVERY_BATCH: i64 = 2000;
 
 impl Webhooks<'_> {
     pub async fn ping(self, id: Uuid) -> Result<Delivery> {
@@ -54,34 +52,12 @@ impl Webhooks<'_> {
         let webhook = self.get_for_sending(owner.ok_or(Error::NotFound("delivery"))?).await?;
         let queue = sqlx::query_as(include_str!("sql/replay_delivery.sql"))
             .bind(webhook.id)
-            .bind(redelivery_time());
+            .bind(Utc::now() + REDELIVERY_DELAY);
         self.queue(queue.bind(id)).await?.ok_or_else(|| {
-            Error::Conflict("Only a failed or exhausted delivery can be replayed.".into())
+            Error::Conflict(
+                "Only a failed, exhausted or dismissed delivery can be replayed.".into(),
+            )
         })
-    }
-
-    /// Returns how many were queued.
-    pub async fn replay_dead_letters(self, webhook_id: Uuid) -> Result<u64> {
-        self.get_for_sending(webhook_id).await?;
-        let due_at = redelivery_time();
-        let mut after = Uuid::nil();
-        let mut queued = 0;
-        loop {
-            let queue = sqlx::query_scalar(include_str!("sql/replay_dead_letters.sql"))
-                .bind(webhook_id)
-                .bind(due_at)
-                .bind(after)
-                .bind(REDELIVERY_BATCH);
-            let mut connection = self.session.connection().await?;
-            let mut transaction = db::begin_with_custom_plans(&mut connection).await?;
-            let ids: Vec<Uuid> = queue.fetch_all(&mut *transaction).await?;
-            transaction.commit().await?;
-            queued += ids.len() as u64;
-            match ids.iter().max() {
-                Some(last) => after = *last,
-                None => return Ok(queued),
-            }
-        }
     }
 
     async fn queue(
@@ -95,7 +71,7 @@ impl Webhooks<'_> {
         Ok(queued)
     }
 
-    async fn get_for_sending(self, id: Uuid) -> Result<Webhook> {
+    pub(super) async fn get_for_sending(self, id: Uuid) -> Result<Webhook> {
         self.require_write_access()?;
         let webhook = self.get(id).await?;
         if webhook.url.is_empty() {
@@ -103,8 +79,4 @@ impl Webhooks<'_> {
         }
         Ok(webhook)
     }
-}
-
-fn redelivery_time() -> DateTime<Utc> {
-    Utc::now() + REDELIVERY_DELAY
 }

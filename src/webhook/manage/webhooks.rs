@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
+use chrono::{SubsecRound, TimeDelta, Utc};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
@@ -21,6 +21,7 @@ use crate::poll::Status;
 use crate::resources::RequestBudget;
 use crate::scope;
 use crate::webhook::configuration::select_webhooks;
+use crate::webhook::settings::SettingsContext;
 use crate::webhook::{AddressGuard, Secret, Settings, Webhook, cleanup};
 
 const MAX_OVERLAP_SECONDS: i32 = 7 * 86400;
@@ -43,7 +44,6 @@ pub struct Webhooks<'a> {
 pub struct Rotated {
     pub webhook: Webhook,
     pub secret: Secret,
-    pub overlap_ends_at: Option<DateTime<Utc>>,
 }
 
 impl<'a> Webhooks<'a> {
@@ -99,13 +99,15 @@ impl<'a> Webhooks<'a> {
         let since =
             settings.since.take().map(|text| EventId::parse_cursor("since", &text)).transpose()?;
         let mut webhook = Webhook::new(client, since.unwrap_or(self.status.sync().await?.head))?;
-        webhook.apply(settings, self.guard)?;
+        self.apply(&mut webhook, settings)?;
+        webhook.schedule_version = 0;
+        webhook.filter_changed_at = None;
         if let Some(since) = since {
             let turn = self.history.turn(self.budget.owner).await?;
             let (page, _) = turn.read(&[webhook.feed()], Span::after(since, 1, 1)).await?;
             since.check_not_after(page.latest).and_then(|()| page.check_kept(since))?;
         }
-        let secret = webhook.renew_secret(self.cipher, None);
+        let secret = webhook.secrets.renew(self.cipher, webhook.id, None)?;
 
         let mut connection = self.session.connection().await?;
         let mut transaction = db::begin(&mut connection).await?;
@@ -118,20 +120,24 @@ impl<'a> Webhooks<'a> {
         limits::WEBHOOKS.check("webhooks", usage.of_organization as usize)?;
         limits::WEBHOOK_BYTES.check("webhooks", usage.bytes as usize)?;
         transaction.commit().await?;
-        Ok(Rotated { webhook, secret, overlap_ends_at: None })
+        Ok(Rotated { webhook, secret })
+    }
+
+    fn apply(self, webhook: &mut Webhook, settings: Settings) -> Result<()> {
+        let catalogue = &self.caller.organization.catalogue();
+        webhook
+            .apply(settings, SettingsContext { guard: self.guard, cipher: self.cipher, catalogue })
     }
 
     pub async fn update(self, id: Uuid, settings: Settings) -> Result<Webhook> {
+        let expected_version = settings.expected_version;
         let edit = |webhook: &mut Webhook| {
             if settings.since.is_some() {
                 return Err(Error::invalid("since", "applies only to a new webhook"));
             }
-            if settings.expected_version.is_some_and(|expected| expected != webhook.version) {
-                return Err(Error::VersionConflict { current: webhook.version });
-            }
-            webhook.apply(settings, self.guard)
+            self.apply(webhook, settings)
         };
-        self.change(id, edit).await.map(|(webhook, ())| webhook)
+        self.change(id, expected_version, edit).await.map(|(webhook, ())| webhook)
     }
 
     pub async fn rotate_secret(self, id: Uuid, overlap_seconds: i32) -> Result<Rotated> {
@@ -140,15 +146,16 @@ impl<'a> Webhooks<'a> {
                 return Err(Error::invalid("overlapSeconds", "must be from 0 to 604800"));
             }
             let end = Utc::now().trunc_subsecs(3) + TimeDelta::seconds(overlap_seconds.into());
-            Ok(webhook.renew_secret(self.cipher, (overlap_seconds > 0).then_some(end)))
+            webhook.secrets.renew(self.cipher, id, (overlap_seconds > 0).then_some(end))
         };
-        let (webhook, secret) = self.change(id, edit).await?;
-        Ok(Rotated { overlap_ends_at: webhook.overlap_ends_at, webhook, secret })
+        let (webhook, secret) = self.change(id, None, edit).await?;
+        Ok(Rotated { webhook, secret })
     }
 
     async fn change<T>(
         self,
         id: Uuid,
+        expected_version: Option<i32>,
         edit: impl FnOnce(&mut Webhook) -> Result<T>,
     ) -> Result<(Webhook, T)> {
         let client = self.require_write_access()?;
@@ -161,8 +168,11 @@ impl<'a> Webhooks<'a> {
         let found = lock.bind(client.id).bind(id).fetch_optional(&mut *transaction).await?;
         let mut webhook: Webhook = found.ok_or(Error::NotFound("webhook"))?;
         let bytes_before = webhook.stored_bytes();
-        let outcome = edit(&mut webhook)?;
+        if expected_version.is_some_and(|expected| expected != webhook.version) {
+            return Err(Error::VersionConflict { current: webhook.version });
+        }
         webhook.version += 1;
+        let outcome = edit(&mut webhook)?;
         save(&mut transaction, &webhook).await?;
         // A change that adds nothing, such as a pause, works even past the limit.
         if webhook.stored_bytes() > bytes_before {
@@ -231,13 +241,19 @@ async fn save(db: &mut PgConnection, webhook: &Webhook) -> Result<()> {
         .bind(webhook.retry_policy)
         .bind(&webhook.retry_schedule)
         .bind(webhook.max_concurrency)
-        .bind(&webhook.secret)
-        .bind(&webhook.previous_secret)
-        .bind(webhook.overlap_ends_at)
+        .bind(&webhook.secrets.current)
+        .bind(&webhook.secrets.earlier)
+        .bind(&webhook.secrets.overlaps_end_at)
         .bind(webhook.starts_after)
         .bind(webhook.version)
         .bind(webhook.created_at)
         .bind(webhook.filter.conditions.text().unwrap_or("[]"))
+        .bind(webhook.rate_per_second)
+        .bind(webhook.order_by)
+        .bind(&webhook.headers.names)
+        .bind(&webhook.headers.sealed_values)
+        .bind(webhook.schedule_version)
+        .bind(webhook.filter_changed_at)
         .execute(db)
         .await?;
     Ok(())

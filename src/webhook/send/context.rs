@@ -11,6 +11,7 @@ use super::recorder::Recorder;
 use crate::access::AccessCache;
 use crate::infra::db::Pool;
 use crate::infra::keys::Cipher;
+use crate::log::History;
 use crate::poll::{Health, Status};
 use crate::resources::Resources;
 use crate::tail::Tail;
@@ -19,11 +20,12 @@ pub(super) struct SenderContext {
     pub status: Arc<Status>,
     pub access: Arc<AccessCache>,
     pub tail: Arc<Tail>,
+    pub history: Arc<History>,
     pub resources: Arc<Resources>,
     /// For loading retries.
     pub pool: Pool,
     pub cipher: Arc<Cipher>,
-    pub http: HttpClient,
+    pub http: Arc<HttpClient>,
     pub recorder: Recorder,
     pub matcher: Matcher,
     /// An attempt that starts before this time ends before any other node can take its webhook.

@@ -26,15 +26,23 @@ pub(super) struct Mailbox {
 }
 
 impl Mailbox {
-    pub fn take(&self) -> Updates {
-        std::mem::take(&mut self.updates.lock())
+    /// A worker that is behind anyway leaves `events_after` here, and so is not woken for each further event.
+    pub fn take(&self, is_caught_up: bool) -> Updates {
+        let mut left = self.updates.lock();
+        let mut taken = std::mem::take(&mut *left);
+        if !is_caught_up {
+            left.events_after = taken.events_after.take();
+        }
+        taken
     }
 
     pub fn send_events_after(&self, cursor: EventId) {
-        self.send(|updates| {
-            updates.events_after =
-                Some(updates.events_after.map_or(cursor, |earlier| earlier.min(cursor)));
-        });
+        let mut updates = self.updates.lock();
+        let earlier = updates.events_after;
+        updates.events_after = Some(earlier.map_or(cursor, |earlier| earlier.min(cursor)));
+        if earlier.is_none() {
+            self.notify.notify_one();
+        }
     }
 
     /// Events up to `matched_to` were matched under the earlier configuration.

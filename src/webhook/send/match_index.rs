@@ -134,7 +134,8 @@ impl MatchIndex {
         self.remove(webhook.id);
         let grant = access.client_grant(webhook.client_id).ok();
         let Webhook { id, client_id, organization, filter, .. } = &*webhook;
-        if webhook.is_active() && grant.is_some() {
+        // A paused webhook is indexed too, so that its worker learns when the first event waits for it.
+        if grant.is_some() {
             let index = self.index.entry(organization.into()).or_default();
             for key in keys_of_filter(filter) {
                 index.entry(key).or_default().entry(*client_id).or_default().insert(*id);

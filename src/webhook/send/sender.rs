@@ -13,6 +13,7 @@ use super::match_index::Matcher;
 use super::recorder::Recorder;
 use crate::infra::db::Pool;
 use crate::infra::keys::Cipher;
+use crate::log::History;
 use crate::poll::Caches;
 use crate::resources::Resources;
 
@@ -22,6 +23,7 @@ impl Sender {
     /// `pool` is for loading retries.
     pub fn new(
         caches: Caches,
+        history: Arc<History>,
         resources: Arc<Resources>,
         pool: Pool,
         cipher: Arc<Cipher>,
@@ -32,10 +34,11 @@ impl Sender {
             access: caches.access,
             status: caches.status,
             tail: caches.tail,
+            history,
             resources,
             pool,
             cipher,
-            http,
+            http: http.into(),
             recorder: Recorder::default(),
             safe_until: Mutex::new(Instant::now()),
         }))

@@ -1,4 +1,4 @@
-//! The first attempts that the node could not make. The worker goes back in the log to make them. No I/O.
+//! The first attempts that were given up before they were made. The worker goes back in the log to make them. No I/O.
 
 use std::collections::BTreeSet;
 
@@ -15,6 +15,8 @@ pub(super) struct Unsent {
 impl Unsent {
     /// Returns the cursor from which the worker must read again.
     pub fn add(&mut self, event: EventId, read_to: EventId) -> EventId {
+        // After a change of filters, the worker may have passed some of these without wanting them.
+        self.events.retain(|unsent| *unsent > read_to);
         self.events.insert(event);
         self.read_to = self.read_to.max(read_to);
         read_to.min(event.just_before())

@@ -4,6 +4,7 @@ mod access;
 mod catalogue;
 mod consumers;
 mod context;
+mod deliveries;
 mod events;
 mod filters;
 mod messages;
@@ -12,6 +13,7 @@ mod query;
 mod reply;
 mod scalars;
 mod subscription;
+mod webhook_settings;
 mod webhooks;
 
 use async_graphql::{SDLExportOptions, ValidationMode};

@@ -5,9 +5,12 @@ use async_graphql::{Context, ID, Object};
 use super::access::{AccessToken, Client, ClientInput, ClientPatch, ClientWithSecret};
 use super::catalogue::{EventType, EventTypeInput};
 use super::context::{self, uuid};
+use super::deliveries::Delivery;
 use super::events::{EventInput, PublishedEvent};
 use super::reply::{count_fields, reply, reply_to_change, reserve_event_types};
-use super::webhooks::{Delivery, Webhook, WebhookInput, WebhookPatch, WebhookWithSecret};
+use super::scalars::DateTime;
+use super::webhook_settings::{WebhookInput, WebhookPatch};
+use super::webhooks::{Webhook, WebhookWithSecret};
 use crate::access::client_management::{self, Authority};
 use crate::access::members::{self, MemberChange};
 use crate::access::user_tokens;
@@ -207,6 +210,18 @@ impl Mutation {
             .map(|()| id)
     }
 
+    /// A token of one of the organization's clients, for a link to its console. Needs `clients:manage` and all that the client holds.
+    async fn issue_client_token(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The client's id.")] client_id: ID,
+        #[graphql(desc = "1 to 86400.", default_with = "Some(DEFAULT_TTL_SECONDS)")]
+        ttl_seconds: Option<i32>,
+    ) -> Result<AccessToken> {
+        let ttl_seconds = ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS);
+        reply(ctx, call(ctx)?.issue_client_token(uuid(&client_id), ttl_seconds).await?).await
+    }
+
     /// Read scopes only (default: the issuer's), for 1 s to 24 h. Needs `tokens:issue`.
     async fn issue_user_token(
         &self,
@@ -274,7 +289,7 @@ impl Mutation {
         ctx: &Context<'_>,
         #[graphql(desc = "The webhook's id.")] id: ID,
         #[graphql(
-            desc = "How long the old secret signs too, up to 7 days.",
+            desc = "How long the old secret signs too, up to 7 days. With 0, every earlier secret stops at once.",
             default_with = "Some(0)"
         )]
         overlap_seconds: Option<i32>,
@@ -292,7 +307,7 @@ impl Mutation {
         reply_to_change(ctx, call(ctx)?.webhooks().ping(uuid(&id))).await
     }
 
-    /// Makes one more attempt at a failed or exhausted delivery, with the same bytes.
+    /// Makes one more attempt at a failed, exhausted or dismissed delivery, with the same bytes.
     async fn replay_delivery(
         &self,
         ctx: &Context<'_>,
@@ -301,12 +316,33 @@ impl Mutation {
         reply_to_change(ctx, call(ctx)?.webhooks().replay_delivery(uuid(&id))).await
     }
 
-    /// Queues every exhausted delivery of this webhook again and returns how many.
+    /// Queues every exhausted delivery of this webhook again, behind live events, and returns how many.
     async fn replay_dead_letters(
         &self,
         ctx: &Context<'_>,
         #[graphql(desc = "The webhook's id.")] webhook_id: ID,
     ) -> Result<u64> {
         call(ctx)?.webhooks().replay_dead_letters(uuid(&webhook_id)).await
+    }
+
+    /// Takes this webhook's dead letters off the list without sending them, and says how many.
+    async fn dismiss_dead_letters(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The webhook's id.")] webhook_id: ID,
+    ) -> Result<u64> {
+        call(ctx)?.webhooks().dismiss_dead_letters(uuid(&webhook_id)).await
+    }
+
+    /// Sends the matching events that arrived in this period again, behind live ones. Default `to`: now.
+    async fn resend_events(
+        &self,
+        ctx: &Context<'_>,
+        #[graphql(desc = "The webhook's id.")] webhook_id: ID,
+        #[graphql(desc = "Events that arrived at this time or later.")] from: DateTime,
+        #[graphql(desc = "Events that arrived before this time.")] to: Option<DateTime>,
+    ) -> Result<bool> {
+        let to = to.as_ref().map(|to| to.0.as_str());
+        call(ctx)?.webhooks().resend_events(uuid(&webhook_id), &from.0, to).await.map(|()| true)
     }
 }

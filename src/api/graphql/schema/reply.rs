@@ -21,6 +21,7 @@ use crate::webhook::{DeliveryList, Explanation, Rotated, Webhook};
 const LARGEST_ENTRY_BYTES: usize =
     3 * limits::LIST_ENTRIES.max * (limits::NAME_BYTES + limits::LIST_ENTRY_BYTES)
         + 4 * limits::CONDITION_BYTES.max
+        + 2 * limits::WEBHOOK_HEADER_BYTES.max
         + 8192;
 
 /// Something that a field returns.

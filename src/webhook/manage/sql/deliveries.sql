@@ -1,6 +1,6 @@
 -- A page of a client's deliveries. The inner query takes up to $8 ids from each webhook, and the outer one
 -- keeps the first $8 of them all. The order is oldest first if $7, and otherwise newest first.
-select id, webhook_id, event_id, event_type, status::text, attempt_count, next_attempt_at, attempts
+select id, webhook_id, event_id, event_type, status::text, attempt_count, next_attempt_at, queue_key, attempts
 from (
   select nearest.id
   from feedgate.webhooks w, lateral (

@@ -3,4 +3,4 @@ with nudged as (update feedgate.webhooks set nudged_at = now() where id = $1 ret
 insert into feedgate.deliveries
   (id, webhook_id, event_id, event_type, status, attempt_count, next_attempt_at, attempts, ping_envelope)
 select $2, id, $2, 'ping', 'pending', 0, $4, '[]', $3 from nudged
-returning id, webhook_id, event_id, event_type, status::text, attempt_count, next_attempt_at, attempts
+returning id, webhook_id, event_id, event_type, status::text, attempt_count, next_attempt_at, queue_key, attempts

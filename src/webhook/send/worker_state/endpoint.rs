@@ -1,0 +1,143 @@
+//! Holds a webhook whose endpoint is down or has asked for a wait, and speeds it up again afterwards.
+
+use chrono::{DateTime, TimeDelta, Utc};
+use uuid::Uuid;
+
+use crate::webhook::send::outcome::Outcome;
+use crate::webhook::sender_state::Hold;
+
+/// The endpoint is down after this many failures in a row, if they were not all of one event.
+const FAILURES_UNTIL_DOWN: u32 = 10;
+const MAX_PROBE_INTERVAL_SECONDS: i64 = 60;
+/// After a hold, the rate is limited for as long as the hold lasted, and at most for this long.
+const MAX_SPEED_UP: TimeDelta = TimeDelta::seconds(5);
+/// The rate doubles this often. The longest speed-up starts at 10 requests a second.
+const DOUBLING_SECONDS: f64 = 0.5;
+const FINAL_RATE: f64 = 10_240.0;
+
+pub struct Endpoint {
+    pub failures: u32,
+    pub hold: Option<Hold>,
+    /// The deliveries that have failed since the endpoint last answered, until it counts as down.
+    failed_deliveries: Vec<Uuid>,
+    recovery: Option<Recovery>,
+}
+
+struct Recovery {
+    full_rate_at: DateTime<Utc>,
+    answers: usize,
+}
+
+/// What an outcome has changed.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Change {
+    None,
+    /// These deliveries are the first to be probed with.
+    WentDown(Vec<Uuid>),
+    Recovered,
+}
+
+impl Endpoint {
+    pub fn new(failures: u32, hold: Option<Hold>) -> Self {
+        Self { failures, hold, failed_deliveries: Vec::new(), recovery: None }
+    }
+
+    pub fn is_down(&self) -> bool {
+        self.hold.is_some_and(Hold::is_down)
+    }
+
+    /// An edit may have mended the fault, so the endpoint is tried at once.
+    pub fn on_version(&mut self, version: i32, now: DateTime<Utc>) {
+        if let Some(hold) = self.hold.as_mut().filter(|hold| hold.version != version) {
+            let failed_probes = hold.failed_probes.map(|_| 0);
+            *hold = Hold { until: now, failed_probes, version, ..*hold };
+        }
+    }
+
+    /// After a hold, one more request may be in flight each time that all of them have been answered.
+    pub fn max_in_flight(&self) -> usize {
+        match (&self.hold, &self.recovery) {
+            (Some(_), _) => 1,
+            (None, Some(recovery)) => 1 + (2 * recovery.answers).isqrt(),
+            (None, None) => usize::MAX,
+        }
+    }
+
+    /// In requests a second.
+    pub fn max_rate(&self, now: DateTime<Utc>) -> Option<f64> {
+        let left = (self.recovery.as_ref()?.full_rate_at - now).min(MAX_SPEED_UP).as_seconds_f64();
+        (left > 0.0).then(|| FINAL_RATE / (left / DOUBLING_SECONDS).exp2())
+    }
+
+    /// Whether a failure of the endpoint is old news, and so should cost its event nothing. `is_probe` says that
+    /// the attempt started during a hold. Ask before [`on_outcome`](Self::on_outcome).
+    pub fn is_known_to_fail(&self, is_probe: bool) -> bool {
+        self.hold.is_some_and(|hold| hold.is_down() || !is_probe)
+    }
+
+    pub fn on_outcome(
+        &mut self,
+        delivery_id: Uuid,
+        outcome: &Outcome,
+        is_probe: bool,
+        version: i32,
+        now: DateTime<Utc>,
+    ) -> Change {
+        let requested_until = outcome.requested_wait().map(|wait| now + wait);
+        if let Some(hold) = self.hold.as_mut().filter(|_| !is_probe) {
+            // The attempt started before the hold, so it cannot end it.
+            hold.until = hold.until.max(requested_until.unwrap_or(hold.until));
+            Change::None
+        } else if outcome.is_endpoint_failure() {
+            self.on_failure(delivery_id, requested_until, version, now)
+        } else if outcome.is_answer() {
+            self.on_answer(now)
+        } else {
+            Change::None
+        }
+    }
+
+    fn on_failure(
+        &mut self,
+        delivery_id: Uuid,
+        requested_until: Option<DateTime<Utc>>,
+        version: i32,
+        now: DateTime<Utc>,
+    ) -> Change {
+        self.failures = self.failures.saturating_add(1);
+        let mut change = Change::None;
+        let mut failed_probes =
+            self.hold.and_then(|hold| hold.failed_probes).map(|count| count + 1);
+        if failed_probes.is_none() {
+            if !self.failed_deliveries.contains(&delivery_id) {
+                self.failed_deliveries.push(delivery_id);
+            }
+            if self.failures >= FAILURES_UNTIL_DOWN && self.failed_deliveries.len() > 1 {
+                failed_probes = Some(0);
+                change = Change::WentDown(std::mem::take(&mut self.failed_deliveries));
+            }
+        }
+        let next_probe_at = failed_probes.map(|count| {
+            now + TimeDelta::seconds(2_i64.saturating_pow(count).min(MAX_PROBE_INTERVAL_SECONDS))
+        });
+        if let Some(until) = next_probe_at.max(requested_until) {
+            let since = self.hold.map_or(now, |hold| hold.since);
+            self.hold = Some(Hold { since, until, failed_probes, version });
+        }
+        change
+    }
+
+    fn on_answer(&mut self, now: DateTime<Utc>) -> Change {
+        self.failures = 0;
+        self.failed_deliveries.clear();
+        if let Some(hold) = self.hold.take() {
+            let full_rate_at = now + (now - hold.since).min(MAX_SPEED_UP);
+            self.recovery = Some(Recovery { full_rate_at, answers: 0 });
+            return Change::Recovered;
+        }
+        if let Some(recovery) = &mut self.recovery {
+            recovery.answers += 1;
+        }
+        Change::None
+    }
+}
