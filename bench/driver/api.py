@@ -50,14 +50,16 @@ class Client:
         ]
         return [issued["accessToken"] for issued in self.mutate(fields)]
 
-    def create_webhooks(self, hooks: Sequence[tuple[str, str]], since: str | None) -> list[str]:
+    def create_webhooks(
+        self, hooks: Sequence[tuple[str, str]], since: str | None, settings: str = ""
+    ) -> list[str]:
         """A webhook for each pair of URL and group, on as many new clients as that takes.
 
-        Returns their secrets.
+        `settings` holds further fields of `WebhookInput`, as GraphQL. Returns their secrets.
         """
         fields = [
             f'createWebhook(input: {{url: "{url}", groups: ["{group}"], '
-            f"since: {json.dumps(since)}}}) {{ secret }}"
+            f"since: {json.dumps(since)} {settings}}}) {{ secret }}"
             for url, group in hooks
         ]
         shares = _chunks(fields, WEBHOOKS_PER_CLIENT)

@@ -7,6 +7,7 @@ from .workloads import (
     growth,
     isolation,
     maintenance,
+    outage,
     publishing,
     replay,
     soak,
@@ -15,7 +16,9 @@ from .workloads import (
 
 GROUPS: dict[str, tuple[Workload, ...]] = {
     "targets": feeds.TARGETS + publishing.TARGETS + webhooks.TARGETS + replay.TARGETS,
-    "wide": publishing.WIDE + feeds.WIDE + applications.WIDE + webhooks.WIDE + replay.WIDE,
+    "wide": (
+        publishing.WIDE + feeds.WIDE + applications.WIDE + webhooks.WIDE + outage.WIDE + replay.WIDE
+    ),
     "maintenance": maintenance.WORKLOADS,
     "isolation": isolation.WORKLOADS,
     "growth": growth.WORKLOADS + applications.GROWTH,

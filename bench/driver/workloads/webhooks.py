@@ -32,7 +32,9 @@ def pg_boss_drain(postgres: Postgres) -> Figures:
             )
 
 
-def drain(postgres: Postgres, endpoints: int = ENDPOINTS, https: bool = False) -> Figures:
+def drain(
+    postgres: Postgres, endpoints: int = ENDPOINTS, https: bool = False, settings: str = ""
+) -> Figures:
     """Publishes a backlog to one group per endpoint, then makes webhooks that start before it."""
     with receiver(https) as sink, gateway(postgres, ca_file=sink.certificate) as feedgate:
         tenant = feedgate.tenant()
@@ -45,7 +47,7 @@ def drain(postgres: Postgres, endpoints: int = ENDPOINTS, https: bool = False) -
         hooks = [(sink.url(n), group_name(n)) for n in range(endpoints)]
         figures = loadgen.cores_during(
             tenant.server,
-            lambda: sink.figures(backlog, tenant.client.create_webhooks(hooks, since)),
+            lambda: sink.figures(backlog, tenant.client.create_webhooks(hooks, since, settings)),
             sink.pid,
         )
         return figures | {"rss_mib": loadgen.usage(tenant.server)["rss_kib"] / 1024}
@@ -58,8 +60,8 @@ def beside_pg_boss(rig: Rig) -> Samples:
         yield FEEDGATE, drain(rig.postgres)
 
 
-def draining(https: bool) -> Callable[[Rig], Samples]:
-    return lambda rig: iter([(FEEDGATE, drain(rig.postgres, https=https))])
+def draining(https: bool, settings: str = "") -> Callable[[Rig], Samples]:
+    return lambda rig: iter([(FEEDGATE, drain(rig.postgres, https=https, settings=settings))])
 
 
 def paced(hanging: int) -> Callable[[Rig], Samples]:
@@ -119,6 +121,12 @@ TARGETS = (
 WIDE = (
     Workload("webhooks-http", "50 serial endpoints are sent a backlog", (RATE,), draining(False)),
     Workload("webhooks-https", "the same over HTTPS", (RATE,), draining(True)),
+    Workload(
+        "webhooks-ordered",
+        "`webhooks-http` with 8 requests at once, ordered by each endpoint's one group",
+        (RATE,),
+        draining(False, "orderBy: GROUP, maxConcurrency: 8"),
+    ),
     Workload("webhooks-paced", "100 events a second, from publish to receiver", LATENCY, paced(0)),
     Workload("webhooks-hanging", "the same while 10% of the endpoints hang", LATENCY, paced(5)),
     Workload(
