@@ -24,6 +24,46 @@ test("a refused token is explained, and a pasted one lasts until sign-out", asyn
   await page.getByRole("heading", { name: "Sign in to the console" }).waitFor();
 });
 
+test("a link to a client's console replaces the tab's token and leaves no trace", async (context) => {
+  const { page, gateway, openConsole, button } = context;
+  const input = `{ name: "Partner", scopes: ["webhooks:manage", "*:read"] }`;
+  const { createClient } = await gateway.graphql(
+    `mutation { createClient(input: ${input}) { client { id } } }`,
+  );
+  const { id } = createClient.client;
+  const { issueClientToken } = await gateway.graphql(
+    `mutation { issueClientToken(clientId: "${id}") { accessToken } }`,
+  );
+  const link = `${gateway.origin}/console#token=${issueClientToken.accessToken}`;
+  async function expectPartner() {
+    await page.getByTitle("Show or change the token").click();
+    await page.getByRole("dialog").getByText(id).waitFor();
+    await button("Close").click();
+  }
+
+  // From the console only the fragment changes. From any other page, the console loads afresh.
+  for (const previous of ["console#webhooks", "assets/licenses.txt"]) {
+    await openConsole("webhooks");
+    await page.goto(`${gateway.origin}/${previous}`);
+    await page.goto(link);
+    await expectPartner();
+    assert.equal(page.url(), `${gateway.origin}/console`);
+    await page.reload();
+    await expectPartner();
+  }
+  const history = await page.evaluate(() => navigation.entries().map(({ url }) => url));
+  assert.doesNotMatch(history.join(" "), /token=/);
+});
+
+test("a refused link does not fall back to the tab's earlier token", async (context) => {
+  const { page, gateway, openConsole } = context;
+  await openConsole("webhooks");
+  await page.goto(`${gateway.origin}/console#token=not-a-token`);
+  await page.getByText("The gateway refused this tab's token").waitFor();
+  await page.reload();
+  await page.getByText("The gateway refused this tab's token").waitFor();
+});
+
 test("a user sees their own events, and why the rest is closed to them", async (context) => {
   const { page, gateway, openConsole, button } = context;
   await gateway.publish(

@@ -3,20 +3,9 @@ import { createHmac } from "node:crypto";
 import { MARKUP } from "./harness/browser.mjs";
 import { playgroundTests } from "./harness/playground.mjs";
 import { startReceiver } from "./harness/receiver.mjs";
+import { deliveries, openWebhook } from "./harness/webhook.mjs";
 
 const test = playgroundTests();
-
-/** Opens the console on a new webhook that points at a new receiver. */
-async function openWebhook({ t, gateway, openConsole }, settings) {
-  const receiver = await startReceiver();
-  t.after(receiver.stop);
-  const { createWebhook } = await gateway.graphql(
-    "mutation ($input: WebhookInput!) { createWebhook(input: $input) { webhook { id } } }",
-    { input: { url: receiver.url, ...settings } },
-  );
-  await openConsole(`webhooks/${createWebhook.webhook.id}`);
-  return { receiver, id: createWebhook.webhook.id };
-}
 
 async function takeSecret({ page, button }) {
   const secret = await page
@@ -31,8 +20,6 @@ function assertSigned({ headers, body }, secret) {
   const digest = createHmac("sha256", secret).update(body).digest("hex");
   assert.equal(headers["x-signature"], `sha256=${digest}`);
 }
-
-const deliveries = (page, status) => page.getByRole("row").filter({ hasText: status });
 
 test("the secrets shown on creation and rotation sign the pings", async (context) => {
   const { t, page, openConsole, button } = context;

@@ -1,6 +1,6 @@
 import { request } from "./request";
 
-export type DeliveryStatus = "PENDING" | "DELIVERED" | "FAILED" | "EXHAUSTED";
+export type DeliveryStatus = "PENDING" | "DELIVERED" | "FAILED" | "EXHAUSTED" | "DISMISSED";
 
 export interface Attempt {
   number: number;
@@ -79,4 +79,18 @@ export function replayDelivery(id: string): Promise<Delivery> {
 export function replayDeadLetters(webhookId: string): Promise<number> {
   const query = "mutation ($webhookId: ID!) { replayDeadLetters(webhookId: $webhookId) }";
   return request(query, { webhookId });
+}
+
+export function dismissDeadLetters(webhookId: string): Promise<number> {
+  const query = "mutation ($webhookId: ID!) { dismissDeadLetters(webhookId: $webhookId) }";
+  return request(query, { webhookId });
+}
+
+/** Without `to`, the period ends now. */
+export function resendEvents(webhookId: string, from: Date, to?: Date): Promise<boolean> {
+  const query = `
+    mutation ($webhookId: ID!, $from: DateTime!, $to: DateTime) {
+      resendEvents(webhookId: $webhookId, from: $from, to: $to)
+    }`;
+  return request(query, { webhookId, from, to });
 }

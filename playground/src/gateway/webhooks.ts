@@ -2,6 +2,15 @@ import { request } from "./request";
 
 export type RetryPolicy = "EXPONENTIAL" | "FIXED" | "STEPPED" | "CUSTOM" | "NONE";
 
+export type OrderKey = "NONE" | "DEVICE" | "USER" | "GROUP" | "ALL";
+
+export type WebhookHealth = "HEALTHY" | "FAILING" | "HELD" | "PAUSED";
+
+export interface Header {
+  name: string;
+  value: string;
+}
+
 export interface WebhookSettings {
   url: string;
   description: string | null;
@@ -12,6 +21,10 @@ export interface WebhookSettings {
   maxRetries: number;
   retrySchedule: number[];
   maxConcurrency: number;
+  ratePerSecond: number | null;
+  orderBy: OrderKey;
+  /** They replace all of the webhook's headers. Only their names can be read back. */
+  headers: Header[];
 }
 
 /** A test on one value of the envelope: a `path` and one other key, such as `eq`. */
@@ -20,11 +33,16 @@ export interface Condition {
   [test: string]: unknown;
 }
 
-export interface Webhook extends WebhookSettings {
+export interface Webhook extends Omit<WebhookSettings, "headers"> {
   id: string;
   /** Not one of the settings that the console sends, so an edit leaves it as it is. */
   where: Condition[] | null;
+  headerNames: string[];
   active: boolean;
+  health: WebhookHealth;
+  heldUntil: string | null;
+  overlapEndsAt: string | null;
+  deadLetterCount: number;
   pausedReason: string | null;
   lagSeconds: number;
   lastSuccessAt: string | null;
@@ -40,7 +58,8 @@ export interface WebhookWithSecret {
 
 const WEBHOOK = `{
   id url description active pausedReason types groups devices where retryPolicy maxRetries
-  retrySchedule maxConcurrency lagSeconds lastSuccessAt missedEventsBefore version
+  retrySchedule maxConcurrency ratePerSecond orderBy headerNames health heldUntil overlapEndsAt
+  deadLetterCount lagSeconds lastSuccessAt missedEventsBefore version
 }`;
 const WITH_SECRET = "{ webhook { id } secret overlapEndsAt }";
 

@@ -13,6 +13,11 @@ export class Values {
     return text === undefined ? undefined : Number(text);
   }
 
+  /** The text of every field with this name, in order, blank ones included. */
+  all(name: string): string[] {
+    return this.data.getAll(name).map((value) => value.toString().trim());
+  }
+
   /** Items separated by commas. */
   list(name: string): string[] | undefined {
     const parts = this.text(name)?.split(",") ?? [];

@@ -15,6 +15,12 @@ export function formatTime(time: string | Date): string {
   return (isToday ? CLOCK : DAY_AND_TIME).format(date);
 }
 
+/** As a `datetime-local` input takes it. */
+export function formatLocalMinute(time: Date): string {
+  const shifted = new Date(time.getTime() - time.getTimezoneOffset() * 60_000);
+  return shifted.toISOString().slice(0, "yyyy-mm-ddThh:mm".length);
+}
+
 export function formatDuration(seconds: number): string {
   const [unit, size] = UNITS.find(([, size]) => seconds >= size) ?? ["s", 1];
   return `${Math.round(seconds / size)} ${unit}`;

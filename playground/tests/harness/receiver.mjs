@@ -2,12 +2,12 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 
-/** A webhook receiver on loopback, which records requests and answers with `status` and `body`. */
+/** A loopback receiver, which records requests and answers with `status`, `headers` and `body`. */
 export async function startReceiver() {
-  const receiver = { status: 200, body: "ok", requests: [] };
+  const receiver = { status: 200, headers: {}, body: "ok", requests: [] };
   const server = createServer(async (request, response) => {
     receiver.requests.push({ headers: request.headers, body: await text(request) });
-    response.writeHead(receiver.status).end(receiver.body);
+    response.writeHead(receiver.status, receiver.headers).end(receiver.body);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   receiver.url = `http://127.0.0.1:${server.address().port}/hooks`;

@@ -4,6 +4,7 @@ import { useAction } from "../../ui/async";
 import { Button } from "../../ui/Button";
 import { Dialog } from "../../ui/Dialog";
 import { Form, Input, type Values } from "../../ui/Form";
+import { formatLocalMinute } from "../../ui/format";
 
 interface Props {
   onJump(time: Date): Promise<void>;
@@ -30,7 +31,7 @@ export function JumpDialog({ onJump, onClose }: Props): ReactNode {
           type="datetime-local"
           step={1}
           min="1970-01-02T00:00"
-          defaultValue={localMinute(new Date())}
+          defaultValue={formatLocalMinute(new Date())}
           required
         />
         <Failure error={jump.error} />
@@ -42,9 +43,4 @@ export function JumpDialog({ onJump, onClose }: Props): ReactNode {
       </Form>
     </Dialog>
   );
-}
-
-function localMinute(time: Date): string {
-  const shifted = new Date(time.getTime() - time.getTimezoneOffset() * 60_000);
-  return shifted.toISOString().slice(0, "yyyy-mm-ddThh:mm".length);
 }

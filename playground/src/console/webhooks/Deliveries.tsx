@@ -2,6 +2,7 @@ import { type ReactNode, useCallback, useState } from "react";
 import {
   type DeliveryPage,
   type DeliveryStatus,
+  dismissDeadLetters,
   fetchDeadLetters,
   fetchDeliveries,
   replayDeadLetters,
@@ -13,6 +14,7 @@ import { formatCount } from "../../ui/format";
 import { Empty, Loading, Notice } from "../../ui/status";
 import { STATUSES } from "./badges";
 import { DeliveryTable } from "./DeliveryTable";
+import { DismissDialog } from "./DismissDialog";
 
 const REFRESH_MS = 3000;
 
@@ -56,36 +58,53 @@ export function Deliveries({ webhookId, openId }: DeliveriesProps): ReactNode {
   );
 }
 
-export function DeadLetters({ webhookId }: { webhookId: string }): ReactNode {
+interface DeadLettersProps {
+  webhookId: string;
+  onChange(): Promise<void>;
+}
+
+export function DeadLetters({ webhookId, onChange }: DeadLettersProps): ReactNode {
   const pages = usePages(useCallback((after) => fetchDeadLetters(webhookId, after), [webhookId]));
   const replay = useAction();
-  const [queued, setQueued] = useState<number>();
+  const [isDismissing, setDismissing] = useState(false);
+  const [outcome, setOutcome] = useState<string>();
+  const isEmpty = !pages.page.value?.deliveries.length;
+
+  async function report(text: string): Promise<void> {
+    setOutcome(text);
+    await Promise.all([pages.page.reload(), onChange()]);
+  }
   const replayAll = () =>
     replay.run(async () => {
-      setQueued(await replayDeadLetters(webhookId));
-      await pages.page.reload();
+      const count = await replayDeadLetters(webhookId);
+      await report(`Queued ${formatCount(count, "dead letter")} again.`);
     });
+  const dismissAll = async () => {
+    const count = await dismissDeadLetters(webhookId);
+    await report(`Dismissed ${formatCount(count, "dead letter")}.`);
+  };
 
   return (
     <>
       <div className="list-bar">
         <p className="muted">Deliveries that ran out of retries. A replay sends the same bytes.</p>
-        <Button
-          icon="replay"
-          busy={replay.busy}
-          disabled={!pages.page.value?.deliveries.length}
-          onClick={replayAll}
-        >
-          Replay all
-        </Button>
+        <div className="actions">
+          <Button disabled={isEmpty} onClick={() => setDismissing(true)}>
+            Dismiss all
+          </Button>
+          <Button icon="replay" busy={replay.busy} disabled={isEmpty} onClick={replayAll}>
+            Replay all
+          </Button>
+        </div>
       </div>
       <Failure error={replay.error} />
-      {queued !== undefined && (
-        <Notice tone="good">Queued {formatCount(queued, "dead letter")} again.</Notice>
+      {outcome && <Notice tone="good">{outcome}</Notice>}
+      {isDismissing && (
+        <DismissDialog onDismiss={dismissAll} onClose={() => setDismissing(false)} />
       )}
       <Paged pages={pages}>
         <Empty icon="check" title="No dead letters">
-          No delivery to this webhook has run out of retries.
+          A delivery appears here when it runs out of retries.
         </Empty>
       </Paged>
     </>

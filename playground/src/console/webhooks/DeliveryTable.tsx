@@ -1,11 +1,18 @@
 import { type ReactNode, useState } from "react";
-import { type Attempt, type Delivery, replayDelivery } from "../../gateway/deliveries";
+import {
+  type Attempt,
+  type Delivery,
+  type DeliveryStatus,
+  replayDelivery,
+} from "../../gateway/deliveries";
 import { Failure } from "../../shell/Failure";
 import { useAction } from "../../ui/async";
 import { Button } from "../../ui/Button";
 import { formatCount, formatRelative, formatTime } from "../../ui/format";
 import { Icon } from "../../ui/Icon";
 import { StatusBadge } from "./badges";
+
+const REPLAYABLE: DeliveryStatus[] = ["FAILED", "EXHAUSTED", "DISMISSED"];
 
 interface Props {
   deliveries: Delivery[];
@@ -47,7 +54,7 @@ interface RowsProps {
 }
 
 function Rows({ delivery, startsOpen, onChange }: RowsProps): ReactNode {
-  const { id, eventId, eventType, status, attempts, nextAttemptAt } = delivery;
+  const { id, eventId, eventType, status, attempts } = delivery;
   const [isOpen, setOpen] = useState(startsOpen);
   const replay = useAction();
   const last = attempts.at(-1);
@@ -70,9 +77,9 @@ function Rows({ delivery, startsOpen, onChange }: RowsProps): ReactNode {
         </td>
         <td>{delivery.attemptCount}</td>
         <td className="muted">{last ? `${outcome(last)} · ${formatRelative(last.at)}` : "–"}</td>
-        <td className="muted">{nextAttemptAt ? formatRelative(nextAttemptAt) : "–"}</td>
+        <td className="muted">{nextAttempt(delivery)}</td>
         <td>
-          {(status === "FAILED" || status === "EXHAUSTED") && (
+          {REPLAYABLE.includes(status) && (
             <Button
               kind="quiet"
               icon="replay"
@@ -98,6 +105,9 @@ function Rows({ delivery, startsOpen, onChange }: RowsProps): ReactNode {
                 </a>
               )}
             </p>
+            {isWaitingItsTurn(delivery) && (
+              <p className="muted">It is being sent, or it waits for earlier events to go first.</p>
+            )}
             {attempts.length === 0 && <p className="muted">No attempt has finished yet.</p>}
             {attempts.map((attempt) => (
               <AttemptLine key={attempt.number} attempt={attempt} />
@@ -121,6 +131,18 @@ function AttemptLine({ attempt }: { attempt: Attempt }): ReactNode {
       <code>{[error, responseBody].filter(Boolean).join("\n")}</code>
     </div>
   );
+}
+
+function isWaitingItsTurn({ status, nextAttemptAt }: Delivery): boolean {
+  return status === "PENDING" && nextAttemptAt === null;
+}
+
+function nextAttempt(delivery: Delivery): string {
+  if (isWaitingItsTurn(delivery)) return "In its turn";
+  if (!delivery.nextAttemptAt) return "–";
+  // A hold, a pause or a rate limit can keep an attempt waiting past its time.
+  const isDue = Date.parse(delivery.nextAttemptAt) <= Date.now();
+  return isDue ? "Due" : formatRelative(delivery.nextAttemptAt);
 }
 
 function outcome({ responseStatus }: Attempt): string {

@@ -1,11 +1,13 @@
 import { type ReactNode, useState } from "react";
-import type { RetryPolicy, Webhook, WebhookSettings } from "../../gateway/webhooks";
+import type { OrderKey, RetryPolicy, Webhook, WebhookSettings } from "../../gateway/webhooks";
 import { Failure } from "../../shell/Failure";
 import { useAction } from "../../ui/async";
 import { Button } from "../../ui/Button";
 import { Dialog } from "../../ui/Dialog";
 import { Form, Input, Select, TextArea, type Values } from "../../ui/Form";
 import { describeConditions } from "./conditions";
+import { HeaderFields, readHeaders } from "./HeaderFields";
+import { ORDERS } from "./order";
 
 export const POLICIES: Record<RetryPolicy, { label: string; hint: string }> = {
   EXPONENTIAL: { label: "Exponential", hint: "After 2, 4, 8… minutes." },
@@ -74,7 +76,9 @@ export function SettingsDialog({ webhook, onSave, onClose }: Props): ReactNode {
             readOnly
           />
         )}
-        <DeliveryFields webhook={webhook} />
+        <RetryFields webhook={webhook} />
+        <PaceFields webhook={webhook} />
+        <HeaderFields savedNames={webhook?.headerNames ?? []} />
         <Failure error={save.error} />
         <div className="actions">
           <Button onClick={onClose}>Cancel</Button>
@@ -87,7 +91,7 @@ export function SettingsDialog({ webhook, onSave, onClose }: Props): ReactNode {
   );
 }
 
-function DeliveryFields({ webhook }: { webhook?: Webhook }): ReactNode {
+function RetryFields({ webhook }: { webhook?: Webhook }): ReactNode {
   const [policy, setPolicy] = useState<RetryPolicy | "">(webhook?.retryPolicy ?? "");
   return (
     <div className="fields">
@@ -129,10 +133,41 @@ function DeliveryFields({ webhook }: { webhook?: Webhook }): ReactNode {
           disabled={policy === "NONE"}
         />
       )}
+    </div>
+  );
+}
+
+function PaceFields({ webhook }: { webhook?: Webhook }): ReactNode {
+  const [order, setOrder] = useState(webhook?.orderBy ?? "NONE");
+  return (
+    <div className="fields">
+      <Select
+        name="orderBy"
+        label="Order"
+        hint={ORDERS[order].hint}
+        value={order}
+        onChange={(event) => setOrder(event.target.value as OrderKey)}
+      >
+        {Object.entries(ORDERS).map(([value, { label }]) => (
+          <option key={value} value={value}>
+            {label}
+          </option>
+        ))}
+      </Select>
+      <Input
+        name="ratePerSecond"
+        label="Requests a second"
+        hint="Retries and replays count too."
+        type="number"
+        min={1}
+        max={100_000}
+        placeholder="No limit"
+        defaultValue={webhook?.ratePerSecond ?? undefined}
+      />
       <Input
         name="maxConcurrency"
         label="Requests at once"
-        hint="1 keeps events in order."
+        hint="From 1 to 64."
         type="number"
         min={1}
         max={64}
@@ -154,5 +189,8 @@ function readSettings(values: Values): Partial<WebhookSettings> {
     maxRetries: retrySchedule?.length ?? values.number("maxRetries"),
     retrySchedule,
     maxConcurrency: values.number("maxConcurrency"),
+    ratePerSecond: values.number("ratePerSecond") ?? null,
+    orderBy: values.text("orderBy") as OrderKey,
+    headers: readHeaders(values),
   };
 }

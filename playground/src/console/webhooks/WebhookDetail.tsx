@@ -5,18 +5,20 @@ import { Failure } from "../../shell/Failure";
 import { useAction } from "../../ui/async";
 import { Button } from "../../ui/Button";
 import { Dialog } from "../../ui/Dialog";
-import { formatDuration, formatRelative, formatTime } from "../../ui/format";
-import { Notice } from "../../ui/status";
 import { Tabs } from "../../ui/Tabs";
 import { replaceRoute } from "../route";
 import { WebhookBadge } from "./badges";
-import { describeConditions } from "./conditions";
 import { DeadLetters, Deliveries } from "./Deliveries";
 import { ExplainForm } from "./Explanation";
-import { POLICIES, SettingsDialog } from "./SettingsDialog";
+import { ResendDialog } from "./ResendDialog";
+import { SettingsDialog } from "./SettingsDialog";
+import { Summary } from "./Summary";
 import { RotateDialog } from "./secret";
+import { Warnings } from "./Warnings";
 
 const TABS = ["Deliveries", "Dead letters", "Why not delivered?"] as const;
+
+type DialogName = "edit" | "rotate" | "resend" | "delete";
 
 interface Props {
   webhook: Webhook;
@@ -29,8 +31,8 @@ export function WebhookDetail({ webhook, onChange }: Props): ReactNode {
   const [tab, setTab] = useState<(typeof TABS)[number]>("Deliveries");
   const [pingId, setPingId] = useState<string>();
   // A dialog works on the webhook as it was on opening, so a change made meanwhile is a conflict.
-  const [dialog, setDialog] = useState<{ name: "edit" | "rotate" | "delete"; on: Webhook }>();
-  const opener = (name: "edit" | "rotate" | "delete") => () => setDialog({ name, on: webhook });
+  const [dialog, setDialog] = useState<{ name: DialogName; on: Webhook }>();
+  const opener = (name: DialogName) => () => setDialog({ name, on: webhook });
   const close = () => {
     setDialog(undefined);
     void onChange();
@@ -59,6 +61,9 @@ export function WebhookDetail({ webhook, onChange }: Props): ReactNode {
           <Button icon={active ? "pause" : "play"} onClick={toggle}>
             {active ? "Pause" : "Resume"}
           </Button>
+          <Button icon="replay" onClick={opener("resend")}>
+            Resend a period
+          </Button>
           <Button icon="key" onClick={opener("rotate")}>
             Rotate secret
           </Button>
@@ -73,7 +78,7 @@ export function WebhookDetail({ webhook, onChange }: Props): ReactNode {
       <Summary webhook={webhook} />
       <Tabs labels={TABS} current={tab} onChoose={setTab}>
         {tab === "Deliveries" && <Deliveries key={pingId} webhookId={id} openId={pingId} />}
-        {tab === "Dead letters" && <DeadLetters webhookId={id} />}
+        {tab === "Dead letters" && <DeadLetters webhookId={id} onChange={onChange} />}
         {tab === "Why not delivered?" && <ExplainForm webhookId={id} />}
       </Tabs>
       {dialog?.name === "edit" && (
@@ -83,67 +88,10 @@ export function WebhookDetail({ webhook, onChange }: Props): ReactNode {
           onClose={close}
         />
       )}
-      {dialog?.name === "rotate" && <RotateDialog id={id} onClose={close} />}
+      {dialog?.name === "rotate" && <RotateDialog webhook={webhook} onClose={close} />}
+      {dialog?.name === "resend" && <ResendDialog webhookId={id} onClose={close} />}
       {dialog?.name === "delete" && <DeleteDialog webhook={webhook} onClose={close} />}
     </>
-  );
-}
-
-function Warnings({ webhook }: { webhook: Webhook }): ReactNode {
-  const { pausedReason, missedEventsBefore } = webhook;
-  return (
-    <>
-      {pausedReason && <Notice tone="bad">The gateway paused this webhook: {pausedReason}</Notice>}
-      {missedEventsBefore && (
-        <Notice tone="warn">
-          Some events from before {formatTime(missedEventsBefore)} expired before they were sent.
-        </Notice>
-      )}
-    </>
-  );
-}
-
-function Summary({ webhook }: { webhook: Webhook }): ReactNode {
-  const { lagSeconds, lastSuccessAt, types, groups, devices, where, retrySchedule } = webhook;
-  const limits = [
-    groups.length > 0 && `Groups: ${groups.join(", ")}`,
-    devices.length > 0 && `Devices: ${devices.join(", ")}`,
-    where && `Where ${describeConditions(where)}`,
-  ].filter(Boolean);
-  const figures = [
-    {
-      label: "Lag",
-      value: lagSeconds > 0 ? formatDuration(lagSeconds) : "Caught up",
-      note: lagSeconds > 0 ? "Age of the oldest waiting event" : "No event is waiting",
-    },
-    {
-      label: "Last success",
-      value: lastSuccessAt ? formatRelative(lastSuccessAt) : "None yet",
-      note: lastSuccessAt ? formatTime(lastSuccessAt) : "Try a ping",
-    },
-    {
-      label: "Events",
-      value: types.join(", ") || "All types",
-      note: limits.join(" · ") || "Any group or device",
-    },
-    {
-      label: "Retries",
-      value: POLICIES[webhook.retryPolicy].label,
-      note: retrySchedule.map(formatDuration).join(", ") || "One attempt only",
-    },
-  ];
-  return (
-    <dl className="card summary">
-      {figures.map(({ label, value, note }) => (
-        <div key={label}>
-          <dt className="caption">{label}</dt>
-          <dd title={value}>{value}</dd>
-          <dd className="muted" title={note}>
-            {note}
-          </dd>
-        </div>
-      ))}
-    </dl>
   );
 }
 

@@ -11,6 +11,7 @@ export const STATUSES: Record<DeliveryStatus, { label: string; tone: Tone }> = {
   DELIVERED: { label: "Delivered", tone: "good" },
   FAILED: { label: "Failed", tone: "warn" },
   EXHAUSTED: { label: "Exhausted", tone: "bad" },
+  DISMISSED: { label: "Dismissed", tone: "neutral" },
 };
 
 export function StatusBadge({ status }: { status: DeliveryStatus }): ReactNode {
@@ -19,6 +20,8 @@ export function StatusBadge({ status }: { status: DeliveryStatus }): ReactNode {
 
 export function WebhookBadge({ webhook }: { webhook: Webhook }): ReactNode {
   if (!webhook.active) return <Badge tone={webhook.pausedReason ? "bad" : "neutral"}>Paused</Badge>;
-  if (webhook.lagSeconds < NOTABLE_LAG_SECONDS) return <Badge tone="good">Active</Badge>;
+  if (webhook.health === "HELD") return <Badge tone="bad">Held</Badge>;
+  if (webhook.health === "FAILING") return <Badge tone="warn">Failing</Badge>;
+  if (webhook.lagSeconds < NOTABLE_LAG_SECONDS) return <Badge tone="good">Healthy</Badge>;
   return <Badge tone="warn">{formatDuration(webhook.lagSeconds)} behind</Badge>;
 }

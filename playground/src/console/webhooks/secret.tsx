@@ -1,11 +1,12 @@
 import { type ReactNode, useState } from "react";
-import { rotateSecret, type WebhookWithSecret } from "../../gateway/webhooks";
+import { rotateSecret, type Webhook, type WebhookWithSecret } from "../../gateway/webhooks";
 import { Failure } from "../../shell/Failure";
 import { useAction } from "../../ui/async";
 import { Button, CopyButton } from "../../ui/Button";
 import { Dialog } from "../../ui/Dialog";
 import { Form, Select, type Values } from "../../ui/Form";
 import { formatRelative } from "../../ui/format";
+import { Notice } from "../../ui/status";
 
 interface SecretProps {
   result: WebhookWithSecret;
@@ -35,7 +36,14 @@ export function SecretDialog({
   );
 }
 
-export function RotateDialog({ id, onClose }: { id: string; onClose(): void }): ReactNode {
+export function RotateDialog({
+  webhook,
+  onClose,
+}: {
+  webhook: Webhook;
+  onClose(): void;
+}): ReactNode {
+  const { id, overlapEndsAt } = webhook;
   const rotate = useAction();
   const [result, setResult] = useState<WebhookWithSecret>();
   const submit = (values: Values) =>
@@ -55,6 +63,12 @@ export function RotateDialog({ id, onClose }: { id: string; onClose(): void }): 
           <option value={3600}>For 1 hour</option>
           <option value={86_400}>For 24 hours</option>
         </Select>
+        {overlapEndsAt && (
+          <Notice tone="warn">
+            An earlier secret still signs, and is due to stop {formatRelative(overlapEndsAt)}. If
+            you choose “Not at all”, it stops at once too.
+          </Notice>
+        )}
         <Failure error={rotate.error} />
         <div className="actions">
           <Button onClick={onClose}>Cancel</Button>
