@@ -3,6 +3,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use crate::event::EventId;
 
@@ -28,6 +29,8 @@ pub(super) struct Hold {
     pub failed_probes: Option<u32>,
     /// `until` holds only while the webhook has this version.
     pub version: i32,
+    /// The delivery whose failure set `until`.
+    pub last_delivery: Uuid,
 }
 
 impl Hold {

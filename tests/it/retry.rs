@@ -41,7 +41,7 @@ async fn a_waiting_retry_holds_nothing_back_and_retry_after_lengthens_its_wait()
     let script = |request: &Request| match request.body.contains("picky")
         && request.header("x-delivery-attempt") == "1"
     {
-        true => Answer::Header(429, "retry-after", "2".into()),
+        true => Answer::Header(500, "retry-after", "2".into()),
         false => Answer::Status(204),
     };
     let receiver = Receiver::scripted(script).await;
@@ -191,4 +191,22 @@ async fn a_withdrawn_scope_stops_its_events_and_their_queued_retries() {
         ))
         .await;
     assert!(text(&why["reason"]).contains("scopes"));
+}
+
+#[tokio::test]
+async fn a_new_policy_applies_to_the_retries_that_are_already_scheduled() {
+    let (_site, _node, admin) = start().await;
+    let receiver = Receiver::answering(Answer::Status(500)).await;
+    let sooner = admin.webhook(&receiver.url, "").await;
+    let never = admin.webhook(&receiver.url, "").await;
+    admin.publish(events("g", 3)).await;
+    admin.deliveries(&sooner, "FAILED", 3).await;
+    admin.deliveries(&never, "FAILED", 3).await;
+
+    receiver.answer(Answer::Status(204));
+    update(&admin, &never, "retryPolicy: NONE").await;
+    update(&admin, &sooner, "retryPolicy: CUSTOM, retrySchedule: [1]").await;
+    admin.deliveries(&never, "EXHAUSTED", 3).await;
+    admin.deliveries(&sooner, "DELIVERED", 3).await;
+    assert_eq!(receiver.requests().len(), 9);
 }

@@ -6,11 +6,14 @@ use axum::http::Uri;
 /// `/api/webhooks` to `/api/v1/webhooks`. For example, `/api/webhooks/ID/ping/` becomes
 /// `/api/v1/webhooks/ID/ping`.
 pub fn normalize_path(uri: &mut Uri) {
-    const WITHOUT_SLASH: [&str; 9] = [
+    const WITHOUT_SLASH: [&str; 12] = [
         "/graphql",
         "/openapi.json",
         "/list",
         "/replay",
+        "/replay-dead-letters",
+        "/dismiss-dead-letters",
+        "/resend",
         "/ping",
         "/rotate-secret",
         "/acknowledge",

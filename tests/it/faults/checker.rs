@@ -17,13 +17,20 @@ use crate::harness::*;
 pub struct Seen {
     pub id: Uuid,
     pub bytes_hash: u64,
+    pub user_hash: u64,
     pub is_retry: bool,
 }
 
 impl Seen {
     pub fn of(envelope: &str) -> Self {
-        let bytes_hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(envelope);
-        Self { id: id_of(envelope).parse().unwrap(), bytes_hash, is_retry: false }
+        let hash = |text: &str| BuildHasherDefault::<DefaultHasher>::new().hash_one(text);
+        let (_, from_user) = envelope.split_once(r#""userId":"#).unwrap();
+        Self {
+            id: id_of(envelope).parse().unwrap(),
+            bytes_hash: hash(envelope),
+            user_hash: hash(from_user.split(',').next().unwrap()),
+            is_retry: false,
+        }
     }
 }
 
@@ -146,6 +153,8 @@ pub enum Promise {
     MayRepeat,
     /// As `MayRepeat` for first attempts; a retry comes when it comes.
     Webhook,
+    /// No event first arrives before an earlier one of the same user.
+    OrderedByUser,
 }
 
 #[derive(Clone)]
@@ -172,7 +181,14 @@ impl History {
         let places: HashMap<Uuid, usize> =
             expected.iter().enumerate().map(|(place, seen)| (seen.id, place)).collect();
         let (mut has_arrived, mut next) = (vec![false; expected.len()], 0);
-        for Seen { id, bytes_hash, is_retry } in &self.events {
+        let mut last_of_user = HashMap::new();
+        let previous_of_user = Vec::from_iter(
+            expected
+                .iter()
+                .enumerate()
+                .map(|(place, seen)| last_of_user.insert(seen.user_hash, place)),
+        );
+        for Seen { id, bytes_hash, is_retry, .. } in &self.events {
             let place = *places.get(id).ok_or_else(|| format!("{id} leaked"))?;
             if *bytes_hash != expected[place].bytes_hash {
                 return Err(format!("{id} came with other bytes"));
@@ -184,6 +200,7 @@ impl History {
                 Promise::Webhook => {
                     place >= next || is_repeat || *is_retry || self.refused.contains(id)
                 }
+                Promise::OrderedByUser => previous_of_user[place].is_none_or(|it| has_arrived[it]),
             };
             if !is_in_order {
                 return Err(format!("{id} is event {place}, and came when {next} was due"));

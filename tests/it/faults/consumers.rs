@@ -102,8 +102,17 @@ impl Consumer {
             });
         }
 
-        for (name, one_in) in [("webhook", usize::MAX), ("webhook that fails now and then", 200)] {
-            let history = History::shared(name, Promise::Webhook);
+        for (name, one_in, promise, settings) in [
+            ("webhook", usize::MAX, Promise::Webhook, ""),
+            ("webhook that fails now and then", 200, Promise::Webhook, ""),
+            (
+                "webhook in order by user",
+                200,
+                Promise::OrderedByUser,
+                "orderBy: USER, maxConcurrency: 8",
+            ),
+        ] {
+            let history = History::shared(name, promise);
             let kept = history.clone();
             let receiver = Receiver::scripted(move |request| {
                 let is_first = request.header("x-delivery-attempt") == "1";
@@ -115,11 +124,8 @@ impl Consumer {
                 Answer::Status(204)
             });
             let receiver = receiver.await;
-            acme.webhook(
-                &receiver.url,
-                r#"groups: ["a"], retryPolicy: CUSTOM, retrySchedule: [1], maxRetries: 10"#,
-            )
-            .await;
+            let retries = "retryPolicy: CUSTOM, retrySchedule: [1], maxRetries: 10";
+            acme.webhook(&receiver.url, &format!(r#"groups: ["a"], {retries}, {settings}"#)).await;
             consumers.push(Self { sees: group_a, history, task: None, _receiver: Some(receiver) });
         }
         consumers

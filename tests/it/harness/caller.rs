@@ -225,6 +225,23 @@ impl Caller {
         text(&self.ask(&mutation).await["webhook"]["id"])
     }
 
+    pub async fn webhook_field(&self, id: &str, field: &str) -> Value {
+        self.ask(&format!(r#"{{ webhook(id: "{id}") {{ {field} }} }}"#)).await[field].take()
+    }
+
+    pub async fn wait_for_health(&self, id: &str, health: &str) {
+        let has_it = async || self.webhook_field(id, "health").await == health;
+        super::until(&format!("the webhook is {health}"), has_it).await;
+    }
+
+    /// The reason that `explainDelivery` gives.
+    pub async fn explain(&self, event: &str, webhook: &str) -> String {
+        let query = format!(
+            r#"{{ explainDelivery(eventId: "{event}", webhookId: "{webhook}") {{ reason }} }}"#
+        );
+        text(&self.ask(&query).await["reason"])
+    }
+
     /// A webhook's deliveries, newest first, once there are `count` of this status.
     pub async fn deliveries(&self, webhook: &str, status: &str, count: usize) -> Value {
         let query = format!(

@@ -16,6 +16,8 @@ use tokio_util::task::AbortOnDropHandle;
 #[derive(Clone)]
 pub enum Answer {
     Status(u16),
+    /// It closes the connection without an answer.
+    Nothing,
     Header(u16, &'static str, String),
     Bytes(u16, Vec<u8>),
     /// 204, after this long.
@@ -82,6 +84,20 @@ impl Receiver {
         Self { url, state, _server: AbortOnDropHandle::new(server) }
     }
 
+    /// It accepts this many requests in each second, and answers the rest with 429 and `Retry-After: 1`.
+    pub fn limit_rate(&self, per_second: usize) {
+        let accepted = Mutex::new(Vec::<Instant>::new());
+        *self.state.script.lock() = Box::new(move |request| {
+            let mut accepted = accepted.lock();
+            accepted.retain(|at| request.at - *at < Duration::from_secs(1));
+            if accepted.len() >= per_second {
+                return Answer::Header(429, "retry-after", "1".into());
+            }
+            accepted.push(request.at);
+            Answer::Status(204)
+        });
+    }
+
     pub fn answer(&self, answer: Answer) {
         *self.state.script.lock() = Box::new(move |_| answer.clone());
     }
@@ -126,6 +142,8 @@ impl State {
         let status = |code| StatusCode::from_u16(code).unwrap();
         match answer {
             Answer::Status(code) => status(code).into_response(),
+            // This ends the connection's task without the message that a panic prints.
+            Answer::Nothing => std::panic::resume_unwind(Box::new(())),
             Answer::Header(code, name, value) => (status(code), [(name, value)]).into_response(),
             Answer::Bytes(code, bytes) => (status(code), bytes).into_response(),
             Answer::After(delay) => {

@@ -20,6 +20,8 @@ pub struct Endpoint {
     pub hold: Option<Hold>,
     /// The deliveries that have failed since the endpoint last answered, until it counts as down.
     failed_deliveries: Vec<Uuid>,
+    /// An edit has ended the present hold's wait early.
+    was_edited: bool,
     recovery: Option<Recovery>,
 }
 
@@ -34,12 +36,15 @@ pub enum Change {
     None,
     /// These deliveries are the first to be probed with.
     WentDown(Vec<Uuid>),
-    Recovered,
+    /// These deliveries failed because of the endpoint, and need not wait for their retries.
+    Recovered(Vec<Uuid>),
 }
 
 impl Endpoint {
     pub fn new(failures: u32, hold: Option<Hold>) -> Self {
-        Self { failures, hold, failed_deliveries: Vec::new(), recovery: None }
+        let failed_deliveries =
+            Vec::from_iter(hold.filter(|it| !it.is_down()).map(|it| it.last_delivery));
+        Self { failures, hold, failed_deliveries, was_edited: false, recovery: None }
     }
 
     pub fn is_down(&self) -> bool {
@@ -49,6 +54,7 @@ impl Endpoint {
     /// An edit may have mended the fault, so the endpoint is tried at once.
     pub fn on_version(&mut self, version: i32, now: DateTime<Utc>) {
         if let Some(hold) = self.hold.as_mut().filter(|hold| hold.version != version) {
+            self.was_edited = true;
             let failed_probes = hold.failed_probes.map(|_| 0);
             *hold = Hold { until: now, failed_probes, version, ..*hold };
         }
@@ -122,18 +128,25 @@ impl Endpoint {
         });
         if let Some(until) = next_probe_at.max(requested_until) {
             let since = self.hold.map_or(now, |hold| hold.since);
-            self.hold = Some(Hold { since, until, failed_probes, version });
+            self.hold =
+                Some(Hold { since, until, failed_probes, version, last_delivery: delivery_id });
         }
         change
     }
 
     fn on_answer(&mut self, now: DateTime<Utc>) -> Change {
         self.failures = 0;
-        self.failed_deliveries.clear();
+        let mut failed = std::mem::take(&mut self.failed_deliveries);
         if let Some(hold) = self.hold.take() {
             let full_rate_at = now + (now - hold.since).min(MAX_SPEED_UP);
             self.recovery = Some(Recovery { full_rate_at, answers: 0 });
-            return Change::Recovered;
+            // A lone event may have failed for reasons of its own, so it keeps to its policy. But if a ping or an
+            // edit has ended the hold, the wait that the endpoint asked for no longer counts.
+            let is_cut_short = std::mem::take(&mut self.was_edited) || now < hold.until;
+            if failed.len() == 1 && !is_cut_short {
+                failed.clear();
+            }
+            return Change::Recovered(failed);
         }
         if let Some(recovery) = &mut self.recovery {
             recovery.answers += 1;

@@ -80,8 +80,10 @@ impl WorkerState {
                 self.retries.note_due_at(now);
                 self.turn = Turn::FirstAttempt { reads: 0 };
             }
-            Change::Recovered => {
+            Change::Recovered(deliveries) => {
+                self.changes.due_now.extend(deliveries);
                 self.retries.unload(now);
+                self.retries.note_due_at(now);
                 self.turn = Turn::OldestRetries;
             }
             // The oldest events may be ones that always fail, so new events get their turns again.

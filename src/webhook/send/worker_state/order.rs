@@ -85,16 +85,16 @@ impl Order {
         self.waiting.remove(place).expect("the place was just found").job
     }
 
-    fn from_log(&self) -> impl Iterator<Item = &Waiting> {
+    fn waiting_from_log(&self) -> impl Iterator<Item = &Waiting> {
         self.waiting.iter().filter(|waiting| waiting.is_from_log())
     }
 
     pub fn oldest_from_log(&self) -> Option<EventId> {
-        self.from_log().map(|waiting| waiting.job.details.event_id).min()
+        self.waiting_from_log().map(|waiting| waiting.job.details.event_id).min()
     }
 
     pub fn has_room_to_read(&self) -> bool {
-        self.from_log().count() < MAX_WAITING && self.stuck.len() < MAX_STUCK_KEYS
+        self.waiting_from_log().count() < MAX_WAITING && self.stuck.len() < MAX_STUCK_KEYS
     }
 
     pub fn is_empty(&self) -> bool {
@@ -102,7 +102,7 @@ impl Order {
     }
 
     pub fn has_queue_to_load(&self) -> bool {
-        !self.ready.is_empty() && self.waiting.len() - self.from_log().count() < MAX_WAITING
+        !self.ready.is_empty() && self.waiting.len() - self.waiting_from_log().count() < MAX_WAITING
     }
 
     pub fn keys_to_load(&self) -> Vec<i64> {
@@ -151,7 +151,10 @@ impl Order {
 
     /// The key that fills the memory for waiting jobs, and when it counts as slow.
     pub fn slow_key(&self) -> Option<(i64, DateTime<Utc>)> {
-        let oldest = self.from_log().next().filter(|_| self.from_log().count() >= MAX_WAITING)?;
+        let oldest = self
+            .waiting_from_log()
+            .next()
+            .filter(|_| self.waiting_from_log().count() >= MAX_WAITING)?;
         Some((oldest.key, oldest.since + SLOW_AFTER))
     }
 
