@@ -34,6 +34,19 @@ alter table feedgate.outbox add column to_users text[], add column to_groups tex
 alter table feedgate.outbox_rejects add column to_users text[], add column to_groups text[];
 
 -- A function cannot be given more parameters, so this makes a new one and copies the grants of the old one.
+-- The old one cannot be dropped if the application has bound something to it. So it first loses the owner's
+-- rights, and only calls the new one.
+create or replace function feedgate.publish(
+  organization text, event text, category text default null, group_id text default null,
+  user_id text default null, data anycompatible default null::text, feeds text[] default null,
+  device jsonb default null, "timestamp" timestamptz default null, level text default null,
+  request_id text default null, batch_id text default null, error json default null,
+  idempotency_key text default null
+) returns void language plpgsql security invoker set search_path = pg_catalog, pg_temp as $$
+begin
+  perform feedgate.publish(organization, event, category, group_id, user_id, data, feeds, device, "timestamp",
+                           level, request_id, batch_id, error, idempotency_key);
+end $$;
 alter function feedgate.publish rename to publish_without_recipients;
 
 create function feedgate.publish(

@@ -122,7 +122,7 @@ async fn a_call_whose_connection_goes_silent_fails_in_seconds_and_the_next_one_w
     sqlx::query("lock table feedgate.webhooks").execute(&mut *lock).await.unwrap();
     let silence = async {
         let waiting = "select count(*) > 0 from pg_stat_activity
-                       where datname = current_database() and wait_event_type = 'Lock' and query like '%w.client_id = $1%'";
+                       where datname = current_database() and wait_event_type = 'Lock' and query like 'select w.id, w.organization%'";
         until("the call has sent its statement", async || {
             sqlx::query_scalar(waiting).fetch_one(&site.db).await.unwrap()
         })

@@ -21,11 +21,11 @@ async fn the_memory_budget_is_a_third_of_what_the_process_may_use() {
 async fn metrics_count_requests_by_route_and_name_the_busy_organizations() {
     let (_site, node, admin) = start().await;
     let receiver = Receiver::answering(Answer::Status(500)).await;
-    let webhook = admin.webhook(&receiver.url, "retryPolicy: NONE").await;
+    let webhook = admin.webhook(&receiver.url, "").await;
     assert_eq!(admin.post("/api/v1/events/", events("g", 3)).await.status, 201);
     assert_eq!(admin.post("/api/v1/events/", events("g", 1001)).await.status, 413);
     assert_eq!(admin.get("/no/such/path").await.status, 404);
-    admin.deliveries(&webhook, "EXHAUSTED", 3).await;
+    admin.deliveries(&webhook, "FAILED", 3).await;
     let socket = Socket::subscribed(&admin, "subscribeEvents").await;
 
     let sockets = r#"organization_sockets{organization="acme"}"#;

@@ -49,6 +49,8 @@ async fn an_application_function_that_is_bound_to_the_old_publish_keeps_working(
     site.execute("create function public.announce() returns void language sql begin atomic select feedgate.publish('acme', 'a.bound'); end").await;
     let node = fixture.node_with(&[]).await;
     site.execute("select public.announce()").await;
+    let is_definer = "select prosecdef from pg_proc where proname = 'publish_without_recipients'";
+    assert!(!sqlx::query_scalar::<_, bool>(is_definer).fetch_one(&site.db).await.unwrap());
     let backend = node.anonymous().with_token(&fixture.fact("backendToken"));
     until("the event is in the log", async || {
         backend.replay(r#"types: "a.bound""#).await.len() == 1
