@@ -16,9 +16,8 @@ from .workloads import (
 
 GROUPS: dict[str, tuple[Workload, ...]] = {
     "targets": feeds.TARGETS + publishing.TARGETS + webhooks.TARGETS + replay.TARGETS,
-    "wide": (
-        publishing.WIDE + feeds.WIDE + applications.WIDE + webhooks.WIDE + outage.WIDE + replay.WIDE
-    ),
+    "wide": publishing.WIDE + feeds.WIDE + webhooks.WIDE + replay.WIDE,
+    "features": applications.FEATURES + webhooks.FEATURES + outage.FEATURES,
     "maintenance": maintenance.WORKLOADS,
     "isolation": isolation.WORKLOADS,
     "growth": growth.WORKLOADS + applications.GROWTH,

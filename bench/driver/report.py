@@ -27,6 +27,7 @@ def write(results: Results) -> None:
         "targets": table("Workload|Figure|Feedgate|Best peer|Ratio|Target", targets(results)),
         "peers": table("Workload|Server|Result|Cores busy", peers(results)),
         "wide": table("Workload|Load|Result|Target|Cores busy", alone(results, "wide")),
+        "features": table("Workload|Load|Result|Target|Cores busy", alone(results, "features")),
         "maintenance": table(
             "Workload|Load|Result|Target|Cores busy", alone(results, "maintenance")
         ),

@@ -75,7 +75,7 @@ def median_ms_to_add_a_member(client: Client) -> float:
     return statistics.median(durations)
 
 
-WIDE = (
+FEATURES = (
     Workload("one-each", "1,000 groups of one subscriber", (EVENTS, CPU), alone(THOUSAND_GROUPS)),
     Workload(
         "schema",

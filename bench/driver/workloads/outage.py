@@ -67,7 +67,7 @@ def outage(rig: Rig) -> Samples:
     yield FEEDGATE, figures
 
 
-WIDE = (
+FEATURES = (
     Workload(
         "webhooks-outage",
         "300,000 events for a webhook whose receiver is down, against no webhook",

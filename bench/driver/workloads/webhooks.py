@@ -121,12 +121,6 @@ TARGETS = (
 WIDE = (
     Workload("webhooks-http", "50 serial endpoints are sent a backlog", (RATE,), draining(False)),
     Workload("webhooks-https", "the same over HTTPS", (RATE,), draining(True)),
-    Workload(
-        "webhooks-ordered",
-        "`webhooks-http` with 8 requests at once, ordered by each endpoint's one group",
-        (RATE,),
-        draining(False, "orderBy: GROUP, maxConcurrency: 8"),
-    ),
     Workload("webhooks-paced", "100 events a second, from publish to receiver", LATENCY, paced(0)),
     Workload("webhooks-hanging", "the same while 10% of the endpoints hang", LATENCY, paced(5)),
     Workload(
@@ -138,5 +132,15 @@ WIDE = (
             Figure("kib_per_webhook", "KiB per webhook", True),
         ),
         idle_webhooks,
+    ),
+)
+
+FEATURES = (
+    Workload("webhooks-serial", "50 serial endpoints are sent a backlog", (RATE,), draining(False)),
+    Workload(
+        "webhooks-ordered",
+        "the same with 8 requests allowed at once, ordered by each endpoint's one group",
+        (RATE,),
+        draining(False, "orderBy: GROUP, maxConcurrency: 8"),
     ),
 )
