@@ -34,6 +34,9 @@ test("schemathesis finds no 5xx and no reply outside the OpenAPI document", asyn
   await feed.publishMany(3);
   const [delivery] = await dev.api.deliveries(webhook, "EXHAUSTED", 3);
 
+  // The bulk routes get a webhook of their own, so that they leave those dead letters alone.
+  const bulk = await dev.api.createWebhook(new Feed(dev.api), receiver.url);
+
   // A receipt that can be acknowledged.
   const { receipt } = await dev.api.graphql('{ replayEvents(consumer: "generated") { receipt } }');
 
@@ -51,6 +54,7 @@ test("schemathesis finds no 5xx and no reply outside the OpenAPI document", asyn
     RECEIVER_URL: receiver.url,
     TOKEN: dev.token,
     DELIVERY_ID: delivery.id,
+    WEBHOOK_ID: bulk.webhook.id,
     RECEIPT: receipt,
   };
   const program = new Program(local(".venv/bin/schemathesis"), args, { env, cwd });
