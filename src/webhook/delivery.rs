@@ -1,4 +1,14 @@
 //! The record of what was sent: one delivery for each event and webhook, with its attempts.
+//!
+//! A delivery that is not settled is in one of these states:
+//!
+//! | `status` | `next_attempt_at` | `queue_key` | Meaning |
+//! |---|---|---|---|
+//! | pending | null | null | Its first attempt is under way, and the webhook's cursor is still before it. |
+//! | pending | null | an order key | It waits for the earlier deliveries with that key. |
+//! | pending | null | 0 | It waits in the bulk queue. |
+//! | pending | set | any but 0 | A ping, a redelivery, or an event whose order was turned off. |
+//! | failed | set | any but 0 | A retry is scheduled. With an order key, later deliveries wait for it. |
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};

@@ -10,13 +10,20 @@ use crate::event::EventId;
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct SenderState {
-    /// How many attempts in a row have failed in a way that speaks of the endpoint.
-    pub endpoint_failures: u32,
+    pub outage: Outage,
     pub hold: Option<Hold>,
     pub notices: NoticeHistory,
     pub quiet: Option<Quiet>,
     /// The scheduled retries follow the webhook's policy as of this version.
     pub schedule_version: i32,
+}
+
+/// What has happened since the endpoint last answered.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Outage {
+    /// Attempts that have failed in a way that speaks of the endpoint.
+    pub failures: u32,
+    pub dead_letters: u32,
 }
 
 /// It lasts until the endpoint next answers. Until then, one request at a time is sent.
@@ -31,6 +38,8 @@ pub(super) struct Hold {
     pub version: i32,
     /// The delivery whose failure set `until`.
     pub last_delivery: Uuid,
+    /// How many times in a row that delivery has been tried again during the hold.
+    pub repeats: u32,
 }
 
 impl Hold {

@@ -145,3 +145,15 @@ async fn the_rate_covers_first_attempts_retries_and_replays() {
     );
     assert_eq!(admin.code(&zero).await, "invalid_input");
 }
+
+#[tokio::test]
+async fn the_failures_that_lead_to_a_hold_get_their_retries_back() {
+    let (site, _node, admin) = start().await;
+    let receiver = Receiver::answering(Answer::Status(429)).await;
+    let id = admin.webhook(&receiver.url, "").await;
+    admin.publish(events("g", 10)).await;
+    admin.wait_for_health(&id, "HELD").await;
+    assert_eq!(site.count("deliveries where excused_attempts = attempt_count").await, 10);
+    receiver.answer(Answer::Status(204));
+    admin.deliveries(&id, "DELIVERED", 10).await;
+}

@@ -125,6 +125,27 @@ async fn the_events_behind_a_failed_one_are_sent_once_it_is_erased_or_the_order_
     admin.deliveries(&id, "DELIVERED", 1).await;
 
     publish_behind_a_bad_one().await;
-    update(&admin, &id, "orderBy: NONE").await;
+    update(&admin, &id, "orderBy: NONE, active: false").await;
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    assert_eq!(receiver.requests().len(), 3, "a paused webhook is sent nothing");
+    update(&admin, &id, "active: true").await;
     admin.deliveries(&id, "DELIVERED", 2).await;
+}
+
+#[tokio::test]
+async fn a_resend_overtakes_no_event_that_waits_for_its_key() {
+    let (_site, _node, admin) = start().await;
+    let receiver = Receiver::answering(Answer::After(Duration::from_secs(2))).await;
+    let id = admin.webhook(&receiver.url, "orderBy: USER, maxConcurrency: 4").await;
+    let ids = admin.publish(events_of(&["a"], 3)).await;
+    receiver.wait_for(1).await;
+    receiver.answer(Answer::Status(204));
+    admin
+        .ask(&format!(
+            r#"mutation {{ resendEvents(webhookId: "{id}", from: "2020-01-01T00:00:00Z") }}"#
+        ))
+        .await;
+    receiver.wait_for(6).await;
+    assert_eq!(receiver.ids(), [&ids[..], &ids].concat());
+    assert_eq!(receiver.most_in_flight(), 1);
 }

@@ -42,7 +42,7 @@ async fn custom_headers_are_sent_and_never_stored_or_shown_as_text() {
     let request = receiver.requests().remove(0);
     assert_eq!(request.header("authorization"), format!("Bearer {TOKEN}"));
     assert_eq!(request.header("user-agent"), "mine");
-    assert_eq!(delivered[0]["attempts"][0]["responseBody"], "Bearer [hidden]");
+    assert_eq!(delivered[0]["attempts"][0]["responseBody"], "****** *****************");
 
     let path = format!("/api/v1/webhooks/{id}/");
     let shown = admin.get(&path).await;

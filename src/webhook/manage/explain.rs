@@ -120,8 +120,9 @@ fn describe(delivery: &Delivery, webhook: &Webhook) -> String {
         (Status::Pending, _) => "An attempt is under way, or about to be made.",
     };
     // Pings and redeliveries are sent even while the webhook is paused.
-    let ignores_pause = delivery.status == Status::Pending
-        && delivery.queue_key.is_none_or(|key| key == BULK_QUEUE || !is_queued);
+    let is_ping = delivery.id == Uuid::from(delivery.event_id);
+    let is_redelivery = delivery.attempt_count > 0 || delivery.queue_key == Some(BULK_QUEUE);
+    let ignores_pause = delivery.status == Status::Pending && (is_ping || is_redelivery);
     if ignores_pause && !webhook.is_active() {
         return state.into();
     }

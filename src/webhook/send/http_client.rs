@@ -37,7 +37,7 @@ const REMEMBERED_ORIGINS: usize = 20_000;
 /// The time at which an origin last answered is updated only this often.
 const ORIGIN_TIME_PRECISION: Duration = Duration::from_secs(1);
 /// A shorter word of a header's value is no secret, and could occur in an answer by chance.
-const MIN_SECRET_CHARS: usize = 8;
+const MIN_SECRET_CHARS: usize = 4;
 
 pub struct HttpClient {
     pooled: Client,
@@ -192,7 +192,7 @@ fn redact(mut text: String, sent_headers: &HeaderMap) -> String {
     let secrets = sent_headers.values().filter(|value| value.is_sensitive());
     for word in secrets.filter_map(|value| value.to_str().ok()).flat_map(str::split_whitespace) {
         if word.len() >= MIN_SECRET_CHARS {
-            text = text.replace(word, "[hidden]");
+            text = text.replace(word, &"*".repeat(word.len()));
         }
     }
     text

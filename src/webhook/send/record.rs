@@ -24,8 +24,9 @@ pub(super) struct WebhookProgress {
 #[derive(Default)]
 pub(super) struct Changes {
     pub records: Vec<Record>,
-    /// Failed deliveries whose retries are due at once, whatever their policy says.
-    pub due_now: Vec<Uuid>,
+    /// The delivery of each earlier failure that has turned out to be the endpoint's. It gets its retry back, and
+    /// is due at once.
+    pub excused_failures: Vec<Uuid>,
     pub notices: Vec<WebhookNotice>,
     pub pause: Option<Pause>,
 }
@@ -33,7 +34,7 @@ pub(super) struct Changes {
 impl Changes {
     pub fn is_empty(&self) -> bool {
         self.records.is_empty()
-            && self.due_now.is_empty()
+            && self.excused_failures.is_empty()
             && self.notices.is_empty()
             && self.pause.is_none()
     }

@@ -32,7 +32,7 @@ struct Batch {
     progress: BTreeMap<Uuid, WebhookProgress>,
     /// By delivery id, each with its webhook's id.
     records: BTreeMap<Uuid, (Uuid, Record)>,
-    due_now: Vec<Uuid>,
+    excused_failures: Vec<Uuid>,
     /// The next two are by webhook id.
     pauses: BTreeMap<Uuid, (Pause, Notice)>,
     notices: Vec<(Uuid, Notice)>,
@@ -74,7 +74,7 @@ impl Recorder {
                 batch.records.insert(id, (webhook.id, record));
             }
         }
-        batch.due_now.extend(changes.due_now);
+        batch.excused_failures.extend(changes.excused_failures);
         for notice in changes.notices {
             batch.notices.push((webhook.id, as_event(webhook, notice)));
         }
@@ -146,7 +146,7 @@ fn as_event(webhook: &Webhook, notice: WebhookNotice) -> Notice {
 
 /// The locks are taken in one order: webhooks, then cursors, then deliveries.
 async fn write(db: &mut PgConnection, batch: &Batch) -> Result<()> {
-    if batch.pauses.is_empty() && batch.notices.is_empty() && batch.due_now.is_empty() {
+    if batch.pauses.is_empty() && batch.notices.is_empty() && batch.excused_failures.is_empty() {
         return write_progress(db, batch).await;
     }
     let mut transaction = db::begin(db).await?;
@@ -161,9 +161,9 @@ async fn write(db: &mut PgConnection, batch: &Batch) -> Result<()> {
         }
     }
     write_progress(&mut transaction, batch).await?;
-    sqlx::query(include_str!("sql/make_due.sql"))
+    sqlx::query(include_str!("sql/excuse_failures.sql"))
         .bind(batch.lease)
-        .bind(&batch.due_now)
+        .bind(&batch.excused_failures)
         .bind(Utc::now())
         .execute(&mut *transaction)
         .await?;

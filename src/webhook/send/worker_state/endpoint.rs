@@ -4,10 +4,13 @@ use chrono::{DateTime, TimeDelta, Utc};
 use uuid::Uuid;
 
 use crate::webhook::send::outcome::Outcome;
-use crate::webhook::sender_state::Hold;
+use crate::webhook::sender_state::{Hold, Outage};
 
 /// The endpoint is down after this many failures in a row, if they were not all of one event.
 const FAILURES_UNTIL_DOWN: u32 = 10;
+const MAX_DEAD_LETTERS: u32 = 10;
+/// This many probes take about an hour.
+const MAX_REPEATS: u32 = 60;
 const MAX_PROBE_INTERVAL_SECONDS: i64 = 60;
 /// After a hold, the rate is limited for as long as the hold lasted, and at most for this long.
 const MAX_SPEED_UP: TimeDelta = TimeDelta::seconds(5);
@@ -16,9 +19,9 @@ const DOUBLING_SECONDS: f64 = 0.5;
 const FINAL_RATE: f64 = 10_240.0;
 
 pub struct Endpoint {
-    pub failures: u32,
+    pub outage: Outage,
     pub hold: Option<Hold>,
-    /// The deliveries that have failed since the endpoint last answered, until it counts as down.
+    /// The delivery of each failure of the outage, until the endpoint counts as down.
     failed_deliveries: Vec<Uuid>,
     /// An edit has ended the present hold's wait early.
     was_edited: bool,
@@ -34,21 +37,35 @@ struct Recovery {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Change {
     None,
-    /// These deliveries are the first to be probed with.
+    /// These deliveries failed because of the endpoint. They are the first to be probed with.
     WentDown(Vec<Uuid>),
     /// These deliveries failed because of the endpoint, and need not wait for their retries.
     Recovered(Vec<Uuid>),
 }
 
 impl Endpoint {
-    pub fn new(failures: u32, hold: Option<Hold>) -> Self {
+    pub fn new(outage: Outage, hold: Option<Hold>) -> Self {
         let failed_deliveries =
             Vec::from_iter(hold.filter(|it| !it.is_down()).map(|it| it.last_delivery));
-        Self { failures, hold, failed_deliveries, was_edited: false, recovery: None }
+        Self { outage, hold, failed_deliveries, was_edited: false, recovery: None }
     }
 
     pub fn is_down(&self) -> bool {
         self.hold.is_some_and(Hold::is_down)
+    }
+
+    /// Several events have failed, and none has been answered since.
+    pub fn fails_for_several_events(&self) -> bool {
+        self.is_down() || self.failed_deliveries.windows(2).any(|pair| pair[0] != pair[1])
+    }
+
+    /// Under an order, the probes may have only one event to take, and that event may itself be the cause. So it
+    /// is given up after many tries, as long as the outage has cost few dead letters.
+    pub fn should_give_up_on(&self, delivery_id: Uuid) -> bool {
+        self.outage.dead_letters < MAX_DEAD_LETTERS
+            && self.hold.is_some_and(|hold| {
+                hold.last_delivery == delivery_id && hold.repeats >= MAX_REPEATS
+            })
     }
 
     /// An edit may have mended the fault, so the endpoint is tried at once.
@@ -110,15 +127,15 @@ impl Endpoint {
         version: i32,
         now: DateTime<Utc>,
     ) -> Change {
-        self.failures = self.failures.saturating_add(1);
+        self.outage.failures = self.outage.failures.saturating_add(1);
         let mut change = Change::None;
         let mut failed_probes =
             self.hold.and_then(|hold| hold.failed_probes).map(|count| count + 1);
         if failed_probes.is_none() {
-            if !self.failed_deliveries.contains(&delivery_id) {
-                self.failed_deliveries.push(delivery_id);
-            }
-            if self.failures >= FAILURES_UNTIL_DOWN && self.failed_deliveries.len() > 1 {
+            // One event can be redelivered any number of times, so the list is cut.
+            self.failed_deliveries.truncate(FAILURES_UNTIL_DOWN as usize);
+            self.failed_deliveries.push(delivery_id);
+            if self.outage.failures >= FAILURES_UNTIL_DOWN && self.fails_for_several_events() {
                 failed_probes = Some(0);
                 change = Change::WentDown(std::mem::take(&mut self.failed_deliveries));
             }
@@ -128,14 +145,23 @@ impl Endpoint {
         });
         if let Some(until) = next_probe_at.max(requested_until) {
             let since = self.hold.map_or(now, |hold| hold.since);
-            self.hold =
-                Some(Hold { since, until, failed_probes, version, last_delivery: delivery_id });
+            let repeated = self.hold.filter(|hold| hold.last_delivery == delivery_id);
+            let repeats = repeated.map_or(0, |hold| hold.repeats + 1);
+            self.hold = Some(Hold {
+                since,
+                until,
+                failed_probes,
+                version,
+                last_delivery: delivery_id,
+                repeats,
+            });
         }
         change
     }
 
     fn on_answer(&mut self, now: DateTime<Utc>) -> Change {
-        self.failures = 0;
+        self.outage = Outage::default();
+        let is_lone_event = !self.fails_for_several_events();
         let mut failed = std::mem::take(&mut self.failed_deliveries);
         if let Some(hold) = self.hold.take() {
             let full_rate_at = now + (now - hold.since).min(MAX_SPEED_UP);
@@ -143,7 +169,7 @@ impl Endpoint {
             // A lone event may have failed for reasons of its own, so it keeps to its policy. But if a ping or an
             // edit has ended the hold, the wait that the endpoint asked for no longer counts.
             let is_cut_short = std::mem::take(&mut self.was_edited) || now < hold.until;
-            if failed.len() == 1 && !is_cut_short {
+            if is_lone_event && !is_cut_short {
                 failed.clear();
             }
             return Change::Recovered(failed);

@@ -40,10 +40,6 @@ impl InFlight {
         self.details().any(|details| details.order_key == Some(key))
     }
 
-    pub fn has_bulk(&self) -> bool {
-        self.details().any(|details| details.origin == Origin::Bulk)
-    }
-
     pub fn add(&mut self, details: JobDetails, version: i32, is_probe: bool, now: DateTime<Utc>) {
         let pending_at = (details.origin == Origin::Log).then(|| now + PENDING_AFTER);
         self.0.push(Started { details, version, is_probe, pending_at });

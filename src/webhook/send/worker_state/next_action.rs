@@ -10,6 +10,8 @@ use crate::webhook::OrderKey;
 const RECHECK_AFTER: TimeDelta = TimeDelta::milliseconds(100);
 /// A probe that is to take a new event may need many reads to find one whose order key is not stuck.
 const READS_PER_PROBE: u32 = 1000;
+/// While the endpoint seems to be down, at most this many events are put into queues between two attempts.
+const QUEUED_PER_FAILURE: u32 = 1000;
 
 /// Where the next attempt comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -126,7 +128,9 @@ impl WorkerState {
             OrderKey::All => self.order.is_empty() && self.is_idle(),
             _ => self.order.has_room_to_read(),
         };
-        (has_room && self.reading == Reading::Behind).then_some(Source::Log)
+        let is_pointless =
+            self.newly_queued >= QUEUED_PER_FAILURE && self.endpoint.fails_for_several_events();
+        (has_room && !is_pointless && self.reading == Reading::Behind).then_some(Source::Log)
     }
 
     /// Moves a key that keeps the worker from reading into the database. Otherwise returns when to look again.
@@ -142,11 +146,12 @@ impl WorkerState {
         None
     }
 
-    /// Bulk redeliveries give way to live events. For a webhook that keeps an order, they go one at a time.
+    /// Bulk redeliveries give way to live events. A webhook that keeps an order sends them only while nothing
+    /// else is in flight, and so while no event waits in memory.
     fn may_send_bulk(&self) -> bool {
         (self.has_unloaded_bulk || !self.bulk.is_empty())
             && (!self.is_active() || self.is_caught_up())
-            && (self.rules.order_by == OrderKey::None || !self.in_flight.has_bulk())
+            && (self.rules.order_by == OrderKey::None || self.is_idle())
     }
 
     fn check_endpoint(&mut self, now: DateTime<Utc>) -> Result<(), Blocked> {

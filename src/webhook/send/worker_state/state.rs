@@ -54,6 +54,10 @@ pub struct WorkerState {
     pub(super) mode: Mode,
     pub(super) reading: Reading,
     pub(super) turn: Turn,
+    /// When the endpoint last went down, its first probe took a new event.
+    pub(super) probed_new_event_first: bool,
+    /// How many events have been put into queues since an attempt last ended.
+    pub(super) newly_queued: u32,
     pub(super) in_flight: InFlight,
     pub(super) endpoint: Endpoint,
     pub(super) order: Order,
@@ -85,8 +89,10 @@ impl WorkerState {
             mode: Mode::Running,
             reading: Reading::Behind,
             turn: Turn::Retry,
+            probed_new_event_first: false,
+            newly_queued: 0,
             in_flight: InFlight::default(),
-            endpoint: Endpoint::new(stored.endpoint_failures, stored.hold),
+            endpoint: Endpoint::new(stored.outage, stored.hold),
             order: Order::new(work.has_ordered),
             retries: Retries::default(),
             bulk: VecDeque::new(),
@@ -174,7 +180,10 @@ impl WorkerState {
                 self.turn = Turn::Retry;
                 return Some(self.start(job, now));
             }
-            Admission::Queued(record) => self.changes.records.push(record),
+            Admission::Queued(record) => {
+                self.newly_queued = self.newly_queued.saturating_add(1);
+                self.changes.records.push(record);
+            }
             Admission::Waits => {}
         }
         None
@@ -266,7 +275,7 @@ impl WorkerState {
             without_row.into_iter().flatten().chain(self.to_read_again.iter().copied());
         let mut progress = self.progress;
         progress.cursor = without_row.map(EventId::just_before).fold(read_to, EventId::min);
-        progress.sender_state.endpoint_failures = self.endpoint.failures;
+        progress.sender_state.outage = self.endpoint.outage;
         progress.sender_state.hold = self.endpoint.hold;
         progress.sender_state.quiet = looked_ahead_to
             .filter(|_| progress.cursor == read_to)

@@ -1,5 +1,5 @@
--- A webhook's next $4 attempts, other than those in $2. Pings and redeliveries ('pending') are always included.
--- Scheduled retries ('failed') are included only if $3 says that the webhook is active.
+-- A webhook's next $4 attempts, other than those in $2. Pings and redeliveries are always included. Scheduled
+-- retries ('failed') and first attempts of events are included only if $3 says that the webhook is active.
 --
 -- New pings come first. If the time $6 is given, those that are due by then follow in the order of their
 -- events, chosen from the first $5 of each status. The rest come by their times.
@@ -9,6 +9,7 @@ lateral (
          next_attempt_at
   from feedgate.deliveries
   where webhook_id = $1 and status = wanted and next_attempt_at is not null and id <> all($2)
+    and ($3 or attempt_count > 0 or ping_envelope is not null)
   order by next_attempt_at, id limit $5) next
 order by (ping_envelope is not null and attempt_count = 0) desc,
          case when next_attempt_at <= $6 then id end nulls last,

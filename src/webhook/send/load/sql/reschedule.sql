@@ -3,7 +3,7 @@
 -- that the schedule no longer allows becomes a dead letter. Unless $5 says that the webhook keeps an order,
 -- the deliveries leave the queues of their order keys.
 --
--- It returns the last id that it looked at, and how many dead letters it made.
+-- It returns the last id that it looked at, and how many dead letters it made of events other than notices.
 with locked as (
   -- Deleting the webhook and changing its deliveries in bulk take this lock first too.
   select from feedgate.webhooks where id = $1 for no key update
@@ -28,6 +28,6 @@ with locked as (
       next_attempt_at = case when is_dead then null else coalesce(due_at, d.next_attempt_at, now()) end
   from planned
   where d.id = planned.id and d.status in ('pending', 'failed') and (is_dead or leaves_queue or due_at is not null)
-  returning is_dead
+  returning is_dead and not starts_with(d.event_type, 'feedgate.') as is_counted
 )
-select (select id from batch order by id desc limit 1), (select count(*) from changed where is_dead)
+select (select id from batch order by id desc limit 1), (select count(*) from changed where is_counted)

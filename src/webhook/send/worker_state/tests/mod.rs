@@ -4,7 +4,7 @@ mod model;
 
 use std::collections::BTreeSet;
 
-use chrono::TimeDelta;
+use chrono::{DateTime, TimeDelta, Utc};
 
 use super::Action;
 use crate::webhook::OrderKey;
@@ -238,4 +238,61 @@ fn a_key_whose_attempt_hangs_is_queued_in_the_database_and_other_keys_go_on() {
     }
     model.commit();
     assert_eq!((model.count(Status::Delivered), model.count(Status::Pending)), (3000, 1000));
+}
+
+/// It accepts this many requests in each second, and answers the rest with 429.
+fn rate_limit(
+    per_second: usize,
+    retry_after: Option<u64>,
+) -> impl FnMut(i64, DateTime<Utc>) -> Outcome {
+    let mut accepted: Vec<DateTime<Utc>> = Vec::new();
+    move |_, now| {
+        accepted.retain(|at| now - *at < TimeDelta::seconds(1));
+        if accepted.len() >= per_second {
+            return answer(429, retry_after);
+        }
+        accepted.push(now);
+        answer(204, None)
+    }
+}
+
+#[test]
+fn a_receiver_with_any_rate_limit_gets_nearly_every_event() {
+    for order_by in [OrderKey::None, OrderKey::User, OrderKey::All] {
+        for (per_second, max_in_flight) in [(1, 1), (2, 8), (20, 1), (20, 64)] {
+            for retry_after in [None, Some(1)] {
+                let mut model = Model::new(rules(max_in_flight, order_by));
+                model.publish(200);
+                model.run_for(HOUR, rate_limit(per_second, retry_after));
+                let case = format!("{order_by:?}, {per_second} a second, {retry_after:?}");
+                assert!(model.count(Status::Delivered) >= 195, "{case}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_rate_limit_holds_an_ordered_webhook_no_longer_than_it_asks() {
+    let mut model = Model::new(rules(1, OrderKey::All));
+    model.edit(|rules| rules.retry_schedule = vec![120, 240]);
+    model.publish(600);
+    model.run_for(40, rate_limit(20, Some(1)));
+    assert_eq!(model.count(Status::Delivered), 600);
+}
+
+#[test]
+fn the_only_event_that_an_ordered_webhook_can_probe_with_is_given_up_after_an_hour() {
+    let mut model = Model::new(rules(1, OrderKey::All));
+    model.publish(10);
+    model.run_for(3 * HOUR, |tick, _| answer(if tick <= 3 { 502 } else { 204 }, None));
+    assert_eq!((model.count(Status::Exhausted), model.count(Status::Delivered)), (3, 7));
+}
+
+#[test]
+fn an_ordered_webhook_whose_endpoint_is_down_leaves_its_backlog_in_the_log() {
+    let mut model = Model::new(rules(4, OrderKey::User));
+    model.edit(|rules| rules.retry_schedule = vec![120, 240]);
+    model.publish(100_000);
+    model.run_for(100, |_, _| answer(503, None));
+    assert!(model.rows.len() < 2000, "{}", model.rows.len());
 }

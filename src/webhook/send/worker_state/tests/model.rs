@@ -130,9 +130,12 @@ impl Model {
                     self.rows.insert(tick, record);
                 }
             }
-            for delivery in changes.due_now {
+            for delivery in changes.excused_failures {
                 if let Some(row) = self.rows.get_mut(&EventId::from(delivery).tick()) {
                     row.next_attempt_at = row.next_attempt_at.min(Some(self.now));
+                    if row.delivery.excused_attempts < row.attempt_count().min(100) {
+                        row.delivery.excused_attempts += 1;
+                    }
                 }
             }
             self.notices.extend(changes.notices);
