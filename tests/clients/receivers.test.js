@@ -107,6 +107,15 @@ const ODD_REPLIES = {
   "a body that is longer than it says": `${OK}Content-Length: 1\r\n\r\nlonger`,
   "a body after a 204": "HTTP/1.1 204 No Content\r\nContent-Length: 2\r\n\r\nok",
   "a body that is not the gzip that it claims": `${OK}Content-Encoding: gzip\r\nContent-Length: 2\r\n\r\nok`,
+  "two spaces in the status line": "HTTP/1.1  200  OK\r\nContent-Length: 0\r\n\r\n",
+  "no space after the status": "HTTP/1.1 200OK\r\nContent-Length: 0\r\n\r\n",
+  "a version in lower case": "http/1.1 200 OK\r\nContent-Length: 0\r\n\r\n",
+  "HTTP/2 as text": "HTTP/2 200 OK\r\nContent-Length: 0\r\n\r\n",
+  "1,500 headers": `${OK}${"X-A: b\r\n".repeat(1500)}Content-Length: 0\r\n\r\n`,
+  "only a status line": OK,
+  "a length with a sign": `${OK}Content-Length: +2\r\n\r\nok`,
+  "two different lengths": `${OK}Content-Length: 3\r\nContent-Length: 2\r\n\r\nok`,
+  "HTTP/1.0 in chunks": "HTTP/1.0 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
 };
 
 test("odd replies that curl reads as a 2xx are successes", { concurrency: 4 }, async (t) => {

@@ -42,7 +42,11 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let secret = args.secret.as_deref().map_or_else(|| Ok(Secret::generate()), str::parse)?;
     let mut gateway = GatewayClient::new(args.connection)?;
     let receiver = Receiver {
-        http: send::client_builder()
+        http: reqwest::Client::builder()
+            .user_agent(send::AGENT)
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never())
             .pool_max_idle_per_host(0)
             .timeout(limits::ATTEMPT_TIMEOUT)
             .build()?,

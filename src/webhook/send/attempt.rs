@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use chrono::Utc;
-use reqwest::header::HeaderMap;
+use hyper::{HeaderMap, Uri};
 use tokio::time::Instant;
-use url::Url;
 use uuid::Uuid;
 
 use super::context::SenderContext;
@@ -20,7 +19,7 @@ use crate::webhook::{Signer, Webhook};
 pub(super) struct Target(Result<Usable, String>);
 
 struct Usable {
-    url: Url,
+    uri: Uri,
     signer: Signer,
     custom_headers: HeaderMap,
 }
@@ -38,7 +37,7 @@ impl Target {
 
     /// The request for `job` under the client's grant as it is now, or the outcome if none can be made.
     pub fn request(&self, job: &Job, grant: &Grant) -> Result<SignedRequest, Outcome> {
-        let Usable { url, signer, custom_headers } =
+        let Usable { uri, signer, custom_headers } =
             self.0.as_ref().map_err(|cause| Outcome::NoAnswer(cause.clone()))?;
         if let Content::Event(event) = &job.content {
             let visibility = grant.check_visibility(&event.route);
@@ -54,7 +53,7 @@ impl Target {
         );
         headers.extend(custom_headers.iter().map(|(name, value)| (name.clone(), value.clone())));
         Ok(SignedRequest {
-            url: url.clone(),
+            uri: uri.clone(),
             headers,
             body: body.into(),
             may_keep_connection: true,
@@ -69,8 +68,12 @@ impl Usable {
         let SenderContext { http, cipher, .. } = context;
         let signer = webhook.secrets.signer(cipher, webhook.id);
         let custom_headers = webhook.headers.open(cipher, webhook.id);
+        let url = http.guard.check(&webhook.url).map_err(|error| format!("blocked: {error}"))?;
         Ok(Self {
-            url: http.guard.check(&webhook.url).map_err(|error| format!("blocked: {error}"))?,
+            uri: url
+                .as_str()
+                .parse()
+                .map_err(|error| format!("the URL cannot be used: {error}"))?,
             signer: signer.ok_or("the secret cannot be decrypted; rotate it")?,
             custom_headers: custom_headers
                 .ok_or("the headers cannot be decrypted; set them again")?,

@@ -1,23 +1,28 @@
 //! Sends one HTTP request to a webhook's endpoint, with limits on the time and size of the response.
+//! It follows no redirect and uses no proxy.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use anyhow::Context;
 use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::header::{ACCEPT, HeaderMap, HeaderValue, RETRY_AFTER, USER_AGENT};
+use hyper::{Method, Request, Response, Uri};
+use hyper_util::client::legacy::{Client, Error};
+use hyper_util::rt::{TokioExecutor, TokioTimer};
 use quick_cache::sync::Cache;
-use reqwest::header::{HeaderMap, RETRY_AFTER};
-use reqwest::{Certificate, Client, ClientBuilder, Response, redirect, retry};
 use tokio::time::{Instant, timeout_at};
-use url::{Position, Url};
 
+use super::connector::{self, Connector};
 use super::outcome::Outcome;
 use super::request_errors;
 use super::resolver::{self, Resolver};
 use crate::infra::budget::{Budget, Owner};
 use crate::limits;
 use crate::webhook::AddressGuard;
+
+pub const AGENT: &str = concat!("feedgate/", env!("CARGO_PKG_VERSION"));
 
 /// If the timeout is noticed this much too late, the node was not running, and may have missed the answer.
 const FROZEN_AFTER: Duration = Duration::from_secs(1);
@@ -33,23 +38,23 @@ pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(4);
 const MAX_RESPONSE_HEADERS: usize = 1000;
 /// An HTTP/2 connection is shared, so a timeout does not close it. It is closed if it ignores a ping for this long.
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
-const REMEMBERED_ORIGINS: usize = 20_000;
-/// The time at which an origin last answered is updated only this often.
-const ORIGIN_TIME_PRECISION: Duration = Duration::from_secs(1);
+const REMEMBERED_HOSTS: usize = 20_000;
+/// The time at which a host last answered is updated only this often.
+const ANSWER_TIME_PRECISION: Duration = Duration::from_secs(1);
 /// A shorter word of a header's value is no secret, and could occur in an answer by chance.
 const MIN_SECRET_CHARS: usize = 4;
 
 pub struct HttpClient {
-    pooled: Client,
+    pooled: Client<Connector, Full<Bytes>>,
     /// It opens a new connection for each request.
-    unpooled: Client,
-    /// When each origin last answered. Webhooks with the same origin share its kept connections.
+    unpooled: Client<Connector, Full<Bytes>>,
+    /// When each host and port last answered. Webhooks with the same ones share its kept connections.
     answered_at: Cache<String, Instant>,
     pub(super) guard: AddressGuard,
 }
 
 pub(super) struct SignedRequest {
-    pub url: Url,
+    pub uri: Uri,
     pub headers: HeaderMap,
     pub body: Bytes,
     pub may_keep_connection: bool,
@@ -58,24 +63,17 @@ pub(super) struct SignedRequest {
 /// The node itself could not make a request, or wait for its answer. That is not held against the delivery.
 pub(super) struct NodeFault(pub String);
 
-/// The client settings for requests to an endpoint. `feedgate listen` uses them too.
-pub fn client_builder() -> ClientBuilder {
-    Client::builder()
-        .user_agent(concat!("feedgate/", env!("CARGO_PKG_VERSION")))
-        .no_proxy()
-        .redirect(redirect::Policy::none())
-        .retry(retry::never())
-        .no_gzip()
-        .no_brotli()
-        .no_zstd()
-        .no_deflate()
-        .http1_allow_spaces_after_header_name_in_responses(true)
-        .http1_allow_obsolete_multiline_headers_in_responses(true)
-        .http1_ignore_invalid_headers_in_responses(true)
-        .http1_max_headers(MAX_RESPONSE_HEADERS)
-        .http2_keep_alive_interval(PING_TIMEOUT)
-        .http2_keep_alive_timeout(PING_TIMEOUT)
-        .pool_idle_timeout(KEEP_ALIVE)
+impl SignedRequest {
+    fn to_http(&self) -> Request<Full<Bytes>> {
+        let mut request = Request::new(Full::new(self.body.clone()));
+        *request.method_mut() = Method::POST;
+        *request.uri_mut() = self.uri.clone();
+        *request.headers_mut() = self.headers.clone();
+        for (name, default) in [(USER_AGENT, AGENT), (ACCEPT, "*/*")] {
+            request.headers_mut().entry(name).or_insert(HeaderValue::from_static(default));
+        }
+        request
+    }
 }
 
 impl HttpClient {
@@ -84,27 +82,22 @@ impl HttpClient {
         lookups: Budget,
         ca_file: Option<&Path>,
     ) -> anyhow::Result<Self> {
-        let read_roots = |path: &Path| -> anyhow::Result<_> {
-            let roots = Certificate::from_pem_bundle(&std::fs::read(path)?)?;
-            anyhow::ensure!(!roots.is_empty(), "it holds no PEM certificate");
-            Ok(roots)
-        };
-        let roots = ca_file
-            .map(read_roots)
-            .transpose()
-            .context("could not read FEEDGATE_WEBHOOK_CA_FILE")?;
-        let resolver = Arc::new(Resolver::new(guard.clone(), lookups));
-        let build = |builder: ClientBuilder| {
-            builder
-                .dns_resolver(resolver.clone())
-                .tls_certs_merge(roots.clone().unwrap_or_default())
-                .build()
-                .context("could not set up TLS for webhooks; are CA certificates installed?")
-        };
+        let connector = connector::new(Resolver::new(guard.clone(), lookups), ca_file)?;
+        let mut builder = Client::builder(TokioExecutor::new());
+        builder
+            .timer(TokioTimer::new())
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(KEEP_ALIVE)
+            .http1_allow_spaces_after_header_name_in_responses(true)
+            .http1_allow_obsolete_multiline_headers_in_responses(true)
+            .http1_ignore_invalid_headers_in_responses(true)
+            .http1_max_headers(MAX_RESPONSE_HEADERS)
+            .http2_keep_alive_interval(PING_TIMEOUT)
+            .http2_keep_alive_timeout(PING_TIMEOUT);
         Ok(Self {
-            pooled: build(client_builder())?,
-            unpooled: build(client_builder().pool_max_idle_per_host(0))?,
-            answered_at: Cache::new(REMEMBERED_ORIGINS),
+            pooled: builder.build(connector.clone()),
+            unpooled: builder.pool_max_idle_per_host(0).build(connector),
+            answered_at: Cache::new(REMEMBERED_HOSTS),
             guard,
         })
     }
@@ -123,9 +116,10 @@ impl HttpClient {
             Ok(Err(error)) if request_errors::is_lack_of_resources(&error) => {
                 Err(NodeFault(request_errors::describe(&error)))
             }
-            Ok(Err(error)) => {
-                Ok(Outcome::NoAnswer(storable_excerpt(&request_errors::describe(&error))))
-            }
+            Ok(Err(error)) => Ok(match request_errors::status_of_malformed_response(&error) {
+                Some(status) => Outcome::Answered { status, body: None, retry_after: None },
+                None => Outcome::NoAnswer(storable_excerpt(&request_errors::describe(&error))),
+            }),
             Err(_) if deadline.elapsed() > FROZEN_AFTER => {
                 Err(NodeFault("the node was frozen".into()))
             }
@@ -135,27 +129,23 @@ impl HttpClient {
 
     /// An endpoint may close a kept connection just as it is used. That does not count as an attempt, and the
     /// request is sent once more on a new connection.
-    async fn send(&self, request: &SignedRequest) -> reqwest::Result<Response> {
-        let SignedRequest { url, headers, body, may_keep_connection } = request;
-        let send_with = |client: &Client| {
-            client.post(url.clone()).headers(headers.clone()).body(body.clone()).send()
-        };
-        if !may_keep_connection {
-            return send_with(&self.unpooled).await;
+    async fn send(&self, request: &SignedRequest) -> Result<Response<Incoming>, Error> {
+        if !request.may_keep_connection {
+            return self.unpooled.request(request.to_http()).await;
         }
-        let origin = &url[..Position::BeforePath];
-        let answer = send_with(&self.pooled).await;
+        let host = request.uri.authority().map_or("", |authority| authority.as_str());
+        let answer = self.pooled.request(request.to_http()).await;
         let has_answered_within =
-            |period| self.answered_at.get(origin).is_some_and(|at| at.elapsed() < period);
+            |period| self.answered_at.get(host).is_some_and(|at| at.elapsed() < period);
         match answer {
-            Ok(_) if !has_answered_within(ORIGIN_TIME_PRECISION) => {
-                self.answered_at.insert(origin.to_owned(), Instant::now());
+            Ok(_) if !has_answered_within(ANSWER_TIME_PRECISION) => {
+                self.answered_at.insert(host.to_owned(), Instant::now());
             }
             Err(ref error)
                 if request_errors::is_closed_connection(error)
-                    && has_answered_within(KEEP_ALIVE + ORIGIN_TIME_PRECISION + BODY_TIMEOUT) =>
+                    && has_answered_within(KEEP_ALIVE + ANSWER_TIME_PRECISION + BODY_TIMEOUT) =>
             {
-                return Box::pin(send_with(&self.unpooled)).await;
+                return self.unpooled.request(request.to_http()).await;
             }
             _ => {}
         }
@@ -164,15 +154,16 @@ impl HttpClient {
 }
 
 async fn read_outcome(
-    mut response: Response,
+    mut response: Response<Incoming>,
     sent_headers: &HeaderMap,
     deadline: Instant,
 ) -> Outcome {
     let mut kept = Vec::new();
     let mut bytes_read = 0;
     while bytes_read < MAX_BODY_BYTES
-        && let Ok(Ok(Some(chunk))) = timeout_at(deadline, response.chunk()).await
+        && let Ok(Some(Ok(frame))) = timeout_at(deadline, response.body_mut().frame()).await
     {
+        let chunk = frame.into_data().unwrap_or_default();
         bytes_read += chunk.len();
         kept.extend(chunk.iter().take(KEPT_BYTES - kept.len()));
     }

@@ -8,6 +8,7 @@
 //!    trip between its requests.
 
 mod attempt;
+mod connector;
 mod context;
 mod http_client;
 mod job;
@@ -24,9 +25,10 @@ mod recorder;
 mod request_errors;
 mod resolver;
 mod sender;
+mod status_tap;
 mod unsent;
 mod worker;
 mod worker_state;
 
-pub use http_client::{HttpClient, client_builder};
+pub use http_client::{AGENT, HttpClient};
 pub use sender::Sender;

@@ -3,15 +3,18 @@
 use std::error::Error as _;
 use std::io::ErrorKind;
 
+use hyper::http::Extensions;
+use hyper_util::client::legacy::Error as RequestError;
 use nix::errno::Errno;
 
+use super::status_tap::ResponseStart;
 use crate::infra::error::Error;
 
 type Cause = dyn std::error::Error + 'static;
 
 /// The root cause, and what to do about it if that is not plain.
-pub(super) fn describe(error: &reqwest::Error) -> String {
-    let root_cause = causes(error).last().map(ToString::to_string).unwrap_or_default();
+pub(super) fn describe(error: &RequestError) -> String {
+    let root_cause = causes(error).last().unwrap_or(error).to_string();
     let advice = if root_cause.contains("CaUsedAsEndEntity") {
         "the endpoint's certificate is marked as a certificate authority; issue one with \
          basicConstraints=CA:FALSE, and put that one or its issuer in FEEDGATE_WEBHOOK_CA_FILE"
@@ -19,15 +22,28 @@ pub(super) fn describe(error: &reqwest::Error) -> String {
         "the endpoint must send its whole certificate chain, and a private authority must be in \
          FEEDGATE_WEBHOOK_CA_FILE"
     } else if causes(error).any(|cause| cause.downcast_ref().is_some_and(hyper::Error::is_parse)) {
-        "the answer is not valid HTTP/1.1; an endpoint that speaks only HTTP/2 needs an https URL"
+        "the answer has no HTTP/1.1 status line; an endpoint that speaks only HTTP/2 needs an https URL"
     } else {
         return root_cause;
     };
     format!("{root_cause}: {advice}")
 }
 
+/// The status, if the endpoint began a response that hyper could not read to the end of its headers.
+pub(super) fn status_of_malformed_response(error: &RequestError) -> Option<u16> {
+    // Each of these can happen only after the request was written, so the status is not of an earlier response.
+    let is_bad_response = |cause: &Cause| match cause.downcast_ref::<hyper::Error>() {
+        Some(error) => error.is_parse() || error.is_incomplete_message(),
+        None => false,
+    };
+    let connection = error.connect_info().filter(|_| causes(error).any(is_bad_response))?;
+    let mut extensions = Extensions::new();
+    connection.get_extras(&mut extensions);
+    extensions.get::<ResponseStart>()?.status()
+}
+
 /// The node is out of file descriptors, kernel memory or turns to look up a name.
-pub(super) fn is_lack_of_resources(error: &reqwest::Error) -> bool {
+pub(super) fn is_lack_of_resources(error: &RequestError) -> bool {
     causes(error).any(|cause| {
         let code = cause.downcast_ref().and_then(std::io::Error::raw_os_error).map(Errno::from_raw);
         matches!(code, Some(Errno::EMFILE | Errno::ENFILE | Errno::ENOBUFS | Errno::ENOMEM))
@@ -36,8 +52,10 @@ pub(super) fn is_lack_of_resources(error: &reqwest::Error) -> bool {
 }
 
 /// The endpoint closed an open connection instead of answering.
-pub(super) fn is_closed_connection(error: &reqwest::Error) -> bool {
-    !error.is_connect() && causes(error).any(means_closed)
+pub(super) fn is_closed_connection(error: &RequestError) -> bool {
+    !error.is_connect()
+        && causes(error).any(means_closed)
+        && status_of_malformed_response(error).is_none()
 }
 
 fn means_closed(cause: &Cause) -> bool {
@@ -59,7 +77,7 @@ fn means_closed(cause: &Cause) -> bool {
     }
 }
 
-/// The error's causes, outermost first. reqwest's own message is left out, because it holds the URL.
-fn causes(error: &reqwest::Error) -> impl Iterator<Item = &Cause> {
+/// The error's causes, outermost first.
+fn causes(error: &RequestError) -> impl Iterator<Item = &Cause> {
     std::iter::successors(error.source(), |cause| (*cause).source())
 }

@@ -5,8 +5,12 @@
 
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::task::{Context, Poll};
+use std::vec::IntoIter;
 
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use futures::future::BoxFuture;
+use hyper_util::client::legacy::connect::dns::Name;
+use tower::{BoxError, Service};
 
 use crate::infra::budget::{Budget, Owner};
 use crate::webhook::AddressGuard;
@@ -29,21 +33,26 @@ impl Resolver {
     }
 }
 
-impl Resolve for Resolver {
-    fn resolve(&self, name: Name) -> Resolving {
+impl Service<Name> for Resolver {
+    type Response = IntoIter<SocketAddr>;
+    type Error = BoxError;
+    type Future = BoxFuture<'static, Result<Self::Response, BoxError>>;
+
+    fn poll_ready(&mut self, _: &mut Context) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, name: Name) -> Self::Future {
         let Self { guard, lookups, look_up } = self.clone();
         let owner = OWNER.try_get().unwrap_or(Owner::NODE);
         Box::pin(async move {
             let turn = lookups.reserve(owner, 1).await?;
             // A lookup cannot be cancelled. So it keeps its turn until it ends, even if its request has gone.
-            let lookup =
-                tokio::task::spawn_blocking(move || {
-                    let _turn = turn;
-                    let answer = look_up(name.as_str())?;
-                    Ok(Box::new(
-                        guard.allowed_addresses(name.as_str(), answer.into_iter())?.into_iter(),
-                    ) as Addrs)
-                });
+            let lookup = tokio::task::spawn_blocking(move || {
+                let _turn = turn;
+                let answer = look_up(name.as_str())?;
+                Ok(guard.allowed_addresses(name.as_str(), answer.into_iter())?.into_iter())
+            });
             lookup.await?
         })
     }
@@ -82,7 +91,7 @@ mod tests {
         };
         let resolve = |organization, caller, name: &str| {
             let owner = Owner { organization, caller, kind: OwnerKind::Webhooks };
-            OWNER.sync_scope(owner, || resolver.resolve(name.parse().unwrap()))
+            OWNER.sync_scope(owner, || resolver.clone().call(name.parse().unwrap()))
         };
 
         let _hang = HANG.write().unwrap();
