@@ -15,13 +15,16 @@ type Cause = dyn std::error::Error + 'static;
 /// The root cause, and what to do about it if that is not plain.
 pub(super) fn describe(error: &RequestError) -> String {
     let root_cause = causes(error).last().unwrap_or(error).to_string();
+    // An HTTP/2 server speaks first, so its bytes may come before the request has been sent.
+    let is_not_http_1 = root_cause.contains("unexpected message")
+        || causes(error).any(|cause| cause.downcast_ref().is_some_and(hyper::Error::is_parse));
     let advice = if root_cause.contains("CaUsedAsEndEntity") {
         "the endpoint's certificate is marked as a certificate authority; issue one with \
          basicConstraints=CA:FALSE, and put that one or its issuer in FEEDGATE_WEBHOOK_CA_FILE"
     } else if root_cause.contains("UnknownIssuer") {
         "the endpoint must send its whole certificate chain, and a private authority must be in \
          FEEDGATE_WEBHOOK_CA_FILE"
-    } else if causes(error).any(|cause| cause.downcast_ref().is_some_and(hyper::Error::is_parse)) {
+    } else if is_not_http_1 {
         "the answer has no HTTP/1.1 status line; an endpoint that speaks only HTTP/2 needs an https URL"
     } else {
         return root_cause;
