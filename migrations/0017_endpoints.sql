@@ -15,6 +15,16 @@ alter table feedgate.webhooks
   add column schedule_version integer not null default 0,
   add column filter_changed_at timestamptz default now();
 
+-- What a webhook counts for in its organization's limit, as `Webhook::stored_bytes` counts it. Every new webhook
+-- adds these up, so they are not worked out each time.
+alter table feedgate.webhooks add column stored_bytes bigint not null generated always as (
+  octet_length(url) + coalesce(octet_length(description), 0)
+  + feedgate.list_bytes(types) + feedgate.list_bytes(groups) + feedgate.list_bytes(devices)
+  + feedgate.list_bytes(header_names) + coalesce(octet_length(header_values), 0)
+  + coalesce(octet_length(nullif(conditions, '[]'))
+             + feedgate.list_bytes(string_to_array(nullif(conditions, '[]'), ',')), 0)) stored;
+create index webhooks_organization on feedgate.webhooks (organization) include (client_id, stored_bytes);
+
 -- The rest of what the sender remembers of a webhook, such as its hold. Null if there is nothing.
 alter table feedgate.webhook_cursors add column sender_state jsonb;
 
